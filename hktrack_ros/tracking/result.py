@@ -1,0 +1,41 @@
+"""What a tracker says about one target on one frame."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hktrack_ros.tracking.frame import Pixels
+from hktrack_ros.tracking.geometry import Box, Point
+
+
+class State(str, Enum):
+    INITIALIZING = "initializing"
+    TRACKING = "tracking"
+    UNCERTAIN = "uncertain"
+    LOST = "lost"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    label: str
+    box: Box  # the best guess when the target is not tracked
+    score: float  # confidence, from appearance alone: 0 to 1
+    state: State
+    velocity: Point  # image pixels per second
+    prediction: Point  # where the Kalman filter expected the centre on this frame
+    spread: float  # the prediction's standard deviation, in image pixels
+
+
+@dataclass(frozen=True)
+class Maps:
+    """The last search, for drawing. The crop and every map cover the same area of the image."""
+
+    area: Box
+    crop: Pixels
+    layers: dict[str, NDArray[np.float32]]  # 0 to 1, in drawing order; the last is "product"
