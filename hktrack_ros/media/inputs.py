@@ -1,0 +1,30 @@
+"""From a path that the user gave to its frames."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from hktrack_ros.media.folder import ImageFolder, image_folder, listing
+from hktrack_ros.media.source import Source
+from hktrack_ros.media.video import VIDEO_SUFFIXES, Video
+from hktrack_ros.tracking.errors import InputError
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """The videos that lie directly in a folder."""
+    return [path for path in listing(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
+
+
+def open_source(path: Path, topic: str | None = None, rate: float | None = None) -> Source:
+    """A video, a folder of images, or a folder that holds just one of these."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if not path.is_dir():
+        return Video(path, rate)
+    images, recordings = image_folder(path), recordings_in(path)
+    if images:
+        return ImageFolder(images, rate)
+    if len(recordings) != 1:
+        found = ", ".join(recording.name for recording in recordings[:10])
+        raise InputError(f"name one of the recordings in {path}: {found}" if found else f"{path} holds no frames")
+    return open_source(recordings[0], topic, rate)
