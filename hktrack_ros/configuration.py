@@ -1,0 +1,142 @@
+"""The node's rows of the settings table, and the YAML file that serves the node and the command line alike."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hktrack_ros.tracking.errors import InputError
+from hktrack_ros.tracking.frame import MAX_SIDE
+from hktrack_ros.tracking.geometry import first_box
+from hktrack_ros.tracking.setting_table import setting
+from hktrack_ros.tracking.settings import Settings
+
+NODE_NAME = "tracker"
+MAX_FILE_BYTES = 1 << 20
+_SECTION = "ros__parameters"
+_OWNED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+def _box_or_none(value: Any) -> tuple[float, ...]:
+    if isinstance(value, str):
+        value = re.findall(r"[^\s,;]+", value.strip().strip("[]()"))
+    if hasattr(value, "__len__") and len(value) == 0:
+        return ()
+    try:
+        first_box(value, MAX_SIDE, MAX_SIDE)
+    except InputError as error:
+        raise InputError(f"initial_box: {error}") from None
+    return tuple(map(float, value))
+
+
+@dataclass(frozen=True)
+class NodeSettings(Settings):
+    """Every ROS parameter of the node. The command line reads the same file and ignores the rows below."""
+
+    autostart: bool = setting(True, "Configure and activate at start, without a lifecycle manager.", live=False)
+    initial_box: tuple[float, ...] = setting(
+        (), "Left, top, width and height of a target on the first frame.", live=False, refine=_box_or_none
+    )
+    image_transport: str = setting(
+        "raw", "compressed takes CompressedImage from <image>/compressed.", choices=("raw", "compressed"), live=False
+    )
+    buffer_seconds: float = setting(
+        2.0, "How long frames are kept, so that a late selection starts on its own frame.", limits=(0, 60)
+    )
+    buffer_megabytes: int = setting(512, "The most memory that kept frames may take.", limits=(1, 16384))
+    forget_after: float = setting(
+        0.0, "Seconds after which a lost target is cleared; 0 searches for ever.", limits=(0, 86400)
+    )
+    rectified: str = setting(
+        "auto",
+        "Whether the image is free of lens distortion; auto says yes when the topic's name contains 'rect'.",
+        choices=("auto", "rectified", "distorted"),
+    )
+    target_height: float = setting(
+        0.0, "The targets' real height in metres, which gives a range without depth; 0 if unknown.", limits=(0, 1000)
+    )
+    depth_tolerance: float = setting(
+        0.02, "The most seconds between the stamps of an image and its depth image.", limits=(0, 1)
+    )
+    target_frame_prefix: str = setting(
+        "", "A target's TF frame is this plus its id; empty takes <namespace>/<node>/target_.", live=False
+    )
+    bond: bool = setting(True, "Keep a bond with nav2_lifecycle_manager, if bondpy is installed.", live=False)
+
+
+def owned_by_ros(name: str) -> bool:
+    """Whether a parameter is one that every ROS node has."""
+    return name.split(".")[0] in _OWNED_BY_ROS
+
+
+def tracking_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that `Settings` knows: the node's own are left out."""
+    return {name: value for name, value in NodeSettings.checked(values).items() if name in Settings.rows()}
+
+
+def read_config(path: str | Path) -> dict[str, Any]:
+    """The checked values of a ROS parameter file: those under wildcards, then those of the tracker's own section."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"a settings file may hold at most {MAX_FILE_BYTES} bytes")
+        values = _tracker_section(dict(_sections(yaml.load(content, _Loader))))
+        return NodeSettings.checked({name: value for name, value in values.items() if not owned_by_ros(str(name))})
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def write_config(path: str | Path, values: Mapping[str, Any]) -> None:
+    """Write a file that `read_config` and a node of any name load."""
+    parameters = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in NodeSettings.checked(values).items()
+        if value != ()  # ROS cannot parse an empty list
+    }
+    Path(path).write_text(yaml.safe_dump({"/**": {_SECTION: parameters}}, sort_keys=False), encoding="utf-8")
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, which YAML libraries let the last one win, and aliases, which ROS cannot read."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise InputError(f"line {self.peek_event().start_mark.line + 1}: ROS parameter files cannot use aliases")
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise InputError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _sections(tree: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each node name in the file, with its parameters."""
+    if not isinstance(tree, dict):
+        where = f"{name.lstrip('/')!r} is out of place" if name else "no settings found"
+        raise InputError(f"{where}: settings are `name: value` lines, indented under `/**:` and `{_SECTION}:`")
+    for key, branch in tree.items():
+        if key == _SECTION and name and isinstance(branch, dict | None):
+            yield name, branch or {}
+        else:
+            yield from _sections(branch, f"{name}/{str(key).strip('/')}")
+
+
+def _tracker_section(sections: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    shared = [name for name in sections if name.endswith("*")]
+    named = [name for name in sections if name not in shared]
+    own = [name for name in named if name.endswith(f"/{NODE_NAME}")] or ([] if shared else named)
+    if len(own) > 1 or not (own or shared):
+        raise InputError(f"cannot tell which section is the tracker's, among: {', '.join(own) or 'none'}")
+    return {key: value for name in shared + own for key, value in sections[name].items()}

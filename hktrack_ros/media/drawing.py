@@ -1,0 +1,134 @@
+"""The overlay and the heatmap, for the node's debug topics and for annotated videos."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from hktrack_ros.media.location import Location
+from hktrack_ros.tracking.frame import Pixels
+from hktrack_ros.tracking.geometry import Grid, Point
+from hktrack_ros.tracking.result import Maps, Result, State
+
+Colour = tuple[int, int, int]
+STATE_COLOURS: dict[State, Colour] = {  # BGR
+    State.INITIALIZING: (255, 200, 90),
+    State.TRACKING: (90, 230, 60),
+    State.UNCERTAIN: (0, 190, 255),
+    State.LOST: (90, 90, 255),
+}
+_WHITE, _DARK = (255, 255, 255), (24, 24, 24)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_PANEL, _TITLE_HEIGHT = 240, 24
+_FAR = 1 << 15  # OpenCV draws with 32-bit fixed-point coordinates
+
+
+class Trails:
+    """The last centres at which each target was tracked. Call `add` once per frame."""
+
+    def __init__(self, length: int = 45) -> None:
+        self._length = length
+        self.points: dict[str, deque[Point]] = {}
+
+    def add(self, results: Sequence[Result]) -> None:
+        self.points = {r.id: self.points.get(r.id) or deque(maxlen=self._length) for r in results}
+        for result in results:
+            if result.state is State.TRACKING:
+                self.points[result.id].append(result.box.centre)
+            elif result.state is not State.UNCERTAIN:
+                self.points[result.id].clear()
+
+
+def draw_overlay(
+    picture: Pixels,
+    results: Sequence[Result],
+    trails: Trails | None = None,
+    *,
+    locations: Mapping[str, Location] = {},
+    corner: Point | None = None,
+    note: str = "",
+) -> Pixels:
+    """Draw on a BGR picture, in place, and return it. `corner` is the first of two clicks.
+
+    A tracked target has a full box; any other has only its corners. The circle is the prediction's 2σ.
+    """
+    scale = max(min(picture.shape[:2]) / 480, 0.7)
+    thickness = round(2 * scale)
+    for result in results:
+        colour, (x, y, w, h) = STATE_COLOURS[result.state], result.box
+        if trails and len(trail := trails.points.get(result.id, ())) > 1:
+            _line(picture, list(trail), colour, max(thickness // 2, 1))
+        if result.state in (State.TRACKING, State.UNCERTAIN):
+            radius = round(min(2 * result.spread, _FAR))
+            cv2.circle(picture, _pixel(result.prediction), radius, _WHITE, max(thickness // 2, 1), cv2.LINE_AA)
+        reach = 0.5 if result.state is State.TRACKING else 0.2
+        for corner_x, across in ((x, w * reach), (x + w, -w * reach)):
+            for corner_y, down in ((y, h * reach), (y + h, -h * reach)):
+                points = [(corner_x + across, corner_y), (corner_x, corner_y), (corner_x, corner_y + down)]
+                _line(picture, points, colour, thickness)
+        _tag(picture, _caption(result, locations.get(result.id)), (x - thickness / 2, y), colour, scale)
+    if corner is not None:
+        cv2.drawMarker(picture, _pixel(corner), _DARK, cv2.MARKER_CROSS, 14 * thickness, 2 * thickness)
+        cv2.drawMarker(picture, _pixel(corner), _WHITE, cv2.MARKER_CROSS, 14 * thickness, thickness)
+    if note:
+        _tag(picture, note, (0, picture.shape[0]), _WHITE, scale)
+    return picture
+
+
+def draw_heatmap(maps: Maps, result: Result | None = None) -> Pixels:
+    """The search crop, then each map over a dim copy of it, side by side; `result` adds its box and caption."""
+    crop: Any = _to_panel(maps.crop)
+    grey = cv2.cvtColor(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    panels = [("search area" if result is None else _caption(result, None), crop)]
+    for name, layer in maps.layers.items():
+        levels = _to_panel((np.clip(np.nan_to_num(layer), 0, 1) * 255).astype(np.uint8))
+        panels.append((name, cv2.addWeighted(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), 0.8, grey, 0.2, 0)))
+    if result is not None:
+        (x, y, w, h), grid = result.box, Grid(maps.area, _PANEL, _PANEL)
+        corners = [_pixel(grid.to_cell(point)) for point in ((x, y), (x + w, y + h))]
+        for _, panel in (panels[0], panels[-1]):
+            cv2.rectangle(panel, corners[0], corners[1], STATE_COLOURS[result.state], 1)
+    return np.hstack([_titled(panel, title) for title, panel in panels])
+
+
+def _caption(result: Result, location: Location | None) -> str:
+    words = [result.id[:16], result.label[:16], result.state.value]
+    if result.state is not State.INITIALIZING:
+        words.append(f"{result.score:.0%}")
+    if location is not None and math.isfinite(location.range):
+        words.append(f"{location.range:.2f} m")
+    return " ".join(filter(None, words)).encode("ascii", "replace").decode()
+
+
+def _pixel(point: Point) -> tuple[int, int]:
+    x, y = (round(min(max(value, -_FAR), _FAR)) for value in point)
+    return x, y
+
+
+def _line(picture: Pixels, points: list[Point], colour: Colour, thickness: int) -> None:
+    cv2.polylines(picture, [np.array([_pixel(p) for p in points], np.int32)], False, colour, thickness, cv2.LINE_AA)
+
+
+def _tag(picture: Pixels, text: str, bottom_left: Point, colour: Colour, scale: float) -> None:
+    """Dark text on a plate, moved as far as needed to stay inside the picture."""
+    size, weight, margin = 0.5 * scale, max(round(scale), 1), round(4 * scale)
+    (width, height), _ = cv2.getTextSize(text, _FONT, size, weight)
+    width, height = width + 2 * margin, height + 2 * margin
+    x, y = _pixel(bottom_left)
+    x, y = max(min(x, picture.shape[1] - width), 0), min(max(y, height), picture.shape[0])
+    cv2.rectangle(picture, (x, y - height), (x + width, y), colour, cv2.FILLED)
+    cv2.putText(picture, text, (x + margin, y - margin - 1), _FONT, size, _DARK, weight, cv2.LINE_AA)
+
+
+def _to_panel(values: Pixels) -> Any:
+    return cv2.resize(values, (_PANEL, _PANEL), interpolation=cv2.INTER_LINEAR)
+
+
+def _titled(panel: Pixels, title: str) -> Any:
+    framed = cv2.copyMakeBorder(panel, _TITLE_HEIGHT, 2, 2, 2, cv2.BORDER_CONSTANT, value=_DARK)
+    return cv2.putText(framed, title, (6, _TITLE_HEIGHT - 8), _FONT, 0.5, _WHITE, 1, cv2.LINE_AA)

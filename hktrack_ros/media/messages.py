@@ -1,0 +1,150 @@
+"""Results as ROS messages, built the same way for rclpy and for bags.
+
+For a bag: `Messages(typestore().types.__getitem__)`.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hktrack_ros.media.location import Location
+from hktrack_ros.tracking.geometry import Box
+from hktrack_ros.tracking.result import Result, State
+
+if TYPE_CHECKING:
+    from rosbags.typesys.store import Typestore
+
+DETECTION = "vision_msgs/msg/Detection2D"
+DETECTIONS = "vision_msgs/msg/Detection2DArray"
+STATUS = "hktrack_ros/msg/TrackerStatus"
+NANOSECONDS = 1_000_000_000
+_UNKNOWN_ANGLE_VARIANCE = 1e6  # a box says nothing of orientation
+
+
+@dataclass
+class FrameCounts:
+    received: int = 0
+    skipped: int = 0
+    bad: int = 0
+
+
+def typestore() -> Typestore:
+    """A new rosbags type store with Jazzy's common messages, vision_msgs' detections and our own."""
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+    store = get_typestore(Stores.ROS2_JAZZY)
+    types = {}
+    for package in (Path(__file__).parent / "interfaces").iterdir():
+        for path in (package / "msg").glob("*.msg"):
+            types.update(get_types_from_msg(path.read_text(encoding="utf-8"), f"{package.name}/msg/{path.stem}"))
+    store.register(types)
+    return store
+
+
+def nanoseconds_of(stamp: Any) -> int:
+    return int(stamp.sec) * NANOSECONDS + int(stamp.nanosec)
+
+
+def seconds_of(stamp: Any) -> float:
+    """The one conversion, so that a bag and the live node give the tracker the same number."""
+    return nanoseconds_of(stamp) / NANOSECONDS
+
+
+def box_of(bbox: Any) -> Box:
+    """From a vision_msgs/BoundingBox2D."""
+    return Box.around((bbox.center.position.x, bbox.center.position.y), bbox.size_x, bbox.size_y)
+
+
+class Messages:
+    """Builds messages from the classes that `class_of` gives for names such as "std_msgs/msg/Header".
+
+    Every number goes through `float`: any other type in a float field aborts an rclpy process.
+    """
+
+    def __init__(self, class_of: Callable[[str], Any]) -> None:
+        self._class_of = functools.cache(class_of)
+
+    def header(self, nanoseconds: int, frame_id: str) -> Any:
+        sec, nanosec = divmod(nanoseconds, NANOSECONDS)
+        stamp = self._class_of("builtin_interfaces/msg/Time")(sec=sec, nanosec=nanosec)
+        return self._class_of("std_msgs/msg/Header")(stamp=stamp, frame_id=frame_id)
+
+    def detections(self, header: Any, results: Sequence[Result], locations: Mapping[str, Location] = {}) -> Any:
+        """The tracked targets; none when nothing is tracked."""
+        tracked = [self.detection(header, r, locations.get(r.id)) for r in results if r.state is State.TRACKING]
+        return self._class_of(DETECTIONS)(header=header, detections=tracked)
+
+    @staticmethod
+    def newest(detections: Any, results: Sequence[Result]) -> Any | None:
+        """What `~/detection` carries: the newest-selected target's detection, if that target is tracked."""
+        return detections.detections[-1] if results and results[-1].state is State.TRACKING else None
+
+    def detection(self, header: Any, result: Result, location: Location | None = None) -> Any:
+        """Without a position, the pose is at the origin and its covariance is zero."""
+        position, covariance = np.zeros(3), np.zeros((6, 6))
+        if location is not None and location.position is not None:
+            position = location.position
+            covariance[:3, :3], covariance[3:, 3:] = location.covariance, np.eye(3) * _UNKNOWN_ANGLE_VARIANCE
+        hypothesis = self._class_of("vision_msgs/msg/ObjectHypothesisWithPose")(
+            hypothesis=self._class_of("vision_msgs/msg/ObjectHypothesis")(
+                class_id=result.label, score=float(result.score)
+            ),
+            pose=self._class_of("geometry_msgs/msg/PoseWithCovariance")(
+                pose=self._pose(*map(float, position)), covariance=covariance.ravel()
+            ),
+        )
+        return self._class_of(DETECTION)(header=header, results=[hypothesis], bbox=self.bbox(result.box), id=result.id)
+
+    def status(
+        self,
+        header: Any,
+        results: Sequence[Result],
+        counts: FrameCounts,
+        *,
+        step_time: float,
+        latency: float,
+        locations: Mapping[str, Location] = {},
+    ) -> Any:
+        """Times are in seconds."""
+        return self._class_of(STATUS)(
+            header=header,
+            targets=[self._target_status(result, locations.get(result.id)) for result in results],
+            latency=float(latency),
+            step_time=float(step_time),
+            received_frames=counts.received,
+            skipped_frames=counts.skipped,
+            bad_frames=counts.bad,
+        )
+
+    def bbox(self, box: Box) -> Any:
+        x, y = map(float, box.centre)
+        position = self._class_of("vision_msgs/msg/Point2D")(x=x, y=y)
+        centre = self._class_of("vision_msgs/msg/Pose2D")(position=position, theta=0.0)
+        return self._class_of("vision_msgs/msg/BoundingBox2D")(center=centre, size_x=float(box.w), size_y=float(box.h))
+
+    def _pose(self, x: float, y: float, z: float) -> Any:
+        return self._class_of("geometry_msgs/msg/Pose")(
+            position=self._class_of("geometry_msgs/msg/Point")(x=x, y=y, z=z),
+            orientation=self._class_of("geometry_msgs/msg/Quaternion")(x=0.0, y=0.0, z=0.0, w=1.0),
+        )
+
+    def _target_status(self, result: Result, location: Location | None) -> Any:
+        return self._class_of("hktrack_ros/msg/TargetStatus")(
+            id=result.id,
+            label=result.label,
+            state=result.state.value,
+            confidence=float(result.score),
+            bbox=self.bbox(result.box),
+            velocity_x=float(result.velocity[0]),
+            velocity_y=float(result.velocity[1]),
+            azimuth=location.azimuth if location else math.nan,
+            elevation=location.elevation if location else math.nan,
+            range=location.range if location else math.nan,
+        )
