@@ -1,0 +1,1 @@
+"""MCAP, sqlite3 and ROS 1 bags, without ROS."""

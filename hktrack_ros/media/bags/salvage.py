@@ -1,0 +1,167 @@
+"""Reads a bag's file from its start, without the index that a recorder writes last and a power loss takes."""
+
+from __future__ import annotations
+
+import bz2
+import io
+import shutil
+import sqlite3
+import struct
+import sys
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import BinaryIO
+
+import lz4.frame
+
+from hktrack_ros.media.bags.records import Record, Topic
+from hktrack_ros.media.source import SECOND
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+__all__ = ["DAMAGE", "SCANNERS", "write_ahead_log", "zstd"]
+
+# What a scan raises where the readable part ends; lz4 raises RuntimeError.
+DAMAGE = (EOFError, ValueError, KeyError, OSError, RuntimeError, struct.error, sqlite3.DatabaseError, zstd.ZstdError)
+
+_DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
+    b"lz4": lz4.frame.decompress,
+    b"zstd": zstd.decompress,
+    b"bz2": bz2.decompress,
+}
+_MCAP_FOOTER, _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = 2, 3, 4, 5, 6
+_ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
+
+
+class _Bytes:
+    """Little-endian reads that never go, or allocate, past the end."""
+
+    def __init__(self, source: BinaryIO | bytes) -> None:
+        self._file = io.BytesIO(source) if isinstance(source, bytes) else source
+        self.left = self._file.seek(0, io.SEEK_END)
+        self._file.seek(0)
+
+    def take(self, count: int) -> bytes:
+        if not 0 <= count <= self.left:
+            raise EOFError("it ends in the middle of a record")
+        self.left -= count
+        return self._file.read(count)
+
+    def number(self, size: int) -> int:
+        return int.from_bytes(self.take(size), "little")
+
+    def sized(self, size: int = 4) -> bytes:
+        return self.take(self.number(size))
+
+
+def scan_mcap(path: Path) -> Iterator[Record]:
+    with path.open("rb") as file:
+        data = _Bytes(file)
+        if data.take(8) != b"\x89MCAP0\r\n":
+            raise ValueError("it is not an MCAP file")
+        if not (yield from _mcap_records(data, {}, {})):
+            raise EOFError("it has no footer")
+
+
+def _mcap_records(
+    data: _Bytes, schemas: dict[int, tuple[str, str]], topics: dict[int, Topic]
+) -> Generator[Record, None, bool]:
+    """Returns whether the footer was reached."""
+    while data.left:
+        opcode, length = data.number(1), data.number(8)
+        if opcode == 0:
+            raise EOFError("it ends in zeros")
+        if opcode == _MCAP_FOOTER:
+            return True
+        if opcode == _MCAP_CHUNK:
+            data.take(28)  # times, size and checksum
+            compression, size = data.sized(), data.number(8)
+            if compression:  # else its records simply follow, and half a chunk is half readable
+                yield from _mcap_records(_Bytes(_DECOMPRESS[compression](data.take(size))), schemas, topics)
+        elif opcode == _MCAP_MESSAGE:
+            channel, _, recorded, _ = struct.unpack("<HIQQ", data.take(22))
+            yield Record(topics[channel], recorded, data.take(length - 22))
+        else:
+            body = _Bytes(data.take(length))
+            if opcode == _MCAP_SCHEMA:
+                key, name, encoding, text = body.number(2), body.sized(), body.sized(), body.sized()
+                schemas[key] = name.decode(), text.decode() if encoding == b"ros2msg" else ""
+            elif opcode == _MCAP_CHANNEL:
+                key, schema = body.number(2), body.number(2)
+                topics[key] = Topic(body.sized().decode(), *schemas.get(schema, ("", "")))
+    return False
+
+
+def scan_ros1(path: Path) -> Iterator[Record]:
+    with path.open("rb") as file:
+        data = _Bytes(file)
+        if data.take(13) != b"#ROSBAG V2.0\n":
+            raise ValueError("it is not a ROS 1 bag")
+        yield from _ros1_records(data, {})
+    raise EOFError("it has no index")  # with one, it would not have been scanned
+
+
+def _ros1_records(data: _Bytes, topics: dict[bytes, Topic]) -> Iterator[Record]:
+    while data.left:
+        header, length = _ros1_fields(data.sized()), data.number(4)
+        if header["op"] == _ROS1_CHUNK and header["compression"] == b"none":
+            continue
+        body = data.take(length)
+        if header["op"] == _ROS1_CHUNK:
+            yield from _ros1_records(_Bytes(_DECOMPRESS[header["compression"]](body)), topics)
+        elif header["op"] == _ROS1_CONNECTION:
+            fields = _ros1_fields(body)
+            message_type, definition = fields["type"].decode(), fields["message_definition"].decode()
+            topics[header["conn"]] = Topic(
+                header["topic"].decode(), message_type.replace("/", "/msg/"), definition, True
+            )
+        elif header["op"] == _ROS1_MESSAGE:
+            seconds, nanoseconds = struct.unpack("<II", header["time"])
+            yield Record(topics[header["conn"]], seconds * SECOND + nanoseconds, body)
+
+
+def _ros1_fields(block: bytes) -> dict[str, bytes]:
+    data, fields = _Bytes(block), {}
+    while data.left:
+        name, _, value = data.sized().partition(b"=")
+        fields[name.decode()] = value
+    return fields
+
+
+def write_ahead_log(path: Path) -> Path | None:
+    """The file in which an open sqlite3 bag keeps its newest messages, if one was left behind."""
+    log = path.with_name(f"{path.name}-wal")
+    return log if log.exists() and log.stat().st_size else None
+
+
+def scan_sqlite(path: Path) -> Iterator[Record]:
+    with ExitStack() as stack:
+        options = "?immutable=1"
+        if log := write_ahead_log(path):  # applying the log changes the database, so that is done to a copy
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            shutil.copyfile(log, Path(folder, log.name))
+            path, options = shutil.copyfile(path, Path(folder, path.name)), ""
+        database = stack.enter_context(closing(sqlite3.connect(path.absolute().as_uri() + options, uri=True)))
+        database.execute("PRAGMA writable_schema=ON")  # lets SQLite open a file shorter than its header says
+        topics = {key: Topic(name, kind) for key, name, kind in database.execute("SELECT id, name, type FROM topics")}
+        torn = path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0] != 0
+        previous = None
+        try:
+            for key, recorded, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
+                if previous:
+                    yield previous
+                previous = Record(topics[key], recorded, data)
+        except sqlite3.DatabaseError:
+            torn = True
+        if torn:  # SQLite pads a torn page with zeros, so the last message may only look whole
+            raise EOFError("it ends in the middle of a message")
+        if previous:
+            yield previous
+
+
+SCANNERS = {"mcap": scan_mcap, "bag": scan_ros1, "db3": scan_sqlite}
