@@ -28,13 +28,13 @@ class Frame(Protocol):
         """A new BGR array [grid.rows, grid.columns, 3]: bilinear, with the image's edges repeated outside it."""
 
 
-def resample(values: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:
+def resample(values: NDArray[Any], source: Grid, target: Grid, interpolation: int = cv2.INTER_LINEAR) -> NDArray[Any]:
     """Values [source.rows, source.columns, up to 4 channels] read at the target's cells."""
     return cv2.warpAffine(
         values,
         target.matrix_to(source),
         (target.columns, target.rows),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        flags=interpolation | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
 

@@ -45,6 +45,12 @@ class Box(NamedTuple):
     def scaled(self, factor: float) -> Box:
         return Box.around(self.centre, self.w * factor, self.h * factor)
 
+    def kept_in(self, width: int, height: int) -> Box:
+        """No thinner than a first box, no larger than twice the image, and with its centre in the image."""
+        x, y = self.centre
+        centre = min(max(x, 0.0), width), min(max(y, 0.0), height)
+        return Box.around(centre, min(max(self.w, MIN_SIDE), 2.0 * width), min(max(self.h, MIN_SIDE), 2.0 * height))
+
     def intersection(self, other: Box) -> Box:
         left, top = max(self.x, other.x), max(self.y, other.y)
         right, bottom = min(self.x + self.w, other.x + other.w), min(self.y + self.h, other.y + other.h)

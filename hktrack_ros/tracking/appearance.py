@@ -1,0 +1,54 @@
+"""What the pipeline asks of an appearance model. A new tracker is one file in `models/` that gives these."""
+
+from __future__ import annotations
+
+import threading
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hktrack_ros.tracking.frame import Frame, Pixels
+from hktrack_ros.tracking.geometry import Box, Grid
+from hktrack_ros.tracking.settings import Settings
+
+Scores = NDArray[np.float32]
+
+
+class Candidate(NamedTuple):
+    box: Box
+    confidence: float  # that this is the target, from appearance alone: 0 to 1
+
+
+class Response(Protocol):
+    """How much each place in one search crop looks like the target."""
+
+    around: Box  # the box that the search was centred on
+    crop: Pixels
+    area: Box  # of the crop
+    grid: Grid  # of the scores
+    scores: Scores  # [grid.rows, grid.columns], never negative
+
+    def candidate(self, weighted: Scores, row: int, column: int) -> Candidate:
+        """The box at a peak of `weighted`, which is the scores times the priors."""
+
+    def layers(self) -> dict[str, Scores]:
+        """Maps on the grid for the heatmap, 0 to 1."""
+
+    def learn(self, box: Box, settings: Settings) -> None:
+        """Teach the appearance that gave this response that the target is in `box`."""
+
+
+class Appearance(Protocol):
+    """What one target looks like."""
+
+    def reach(self, box: Box) -> float:
+        """The side, in image pixels, of the square in which a search around this box can find the centre."""
+
+    def search(self, frame: Frame, around: Box, settings: Settings) -> Response: ...
+
+
+class Model(Protocol):
+    """The loaded networks, shared by all targets. Built from a runtime and the settings."""
+
+    def start(self, frame: Frame, box: Box, settings: Settings, cancel: threading.Event) -> Appearance: ...

@@ -1,0 +1,47 @@
+"""Time steps from camera stamps, which may jump back, repeat, be zero or be missing."""
+
+from __future__ import annotations
+
+import math
+
+_USUAL_PERIOD = 1 / 30
+_LONGEST_PERIOD = 1.0  # a longer step is a gap, and says nothing of the camera's rate
+
+
+class Clock:
+    def __init__(self, stamp: float | None = None) -> None:
+        self._last = stamp if stamp is not None and math.isfinite(stamp) else None
+        self._period = _USUAL_PERIOD
+
+    def step(self, stamp: float | None) -> float:
+        """Seconds since the last frame, always above 0. Where the stamp does not say, the last known period."""
+        last = self._last
+        if not stamp or not math.isfinite(stamp):
+            self._last = last + self._period if last else None
+            return self._period
+        self._last = stamp
+        if last is None or stamp <= last:
+            return self._period
+        if stamp - last <= _LONGEST_PERIOD:
+            self._period = stamp - last
+        return stamp - last
+
+
+class RateLimit:
+    """Lets through at most `rate` frames per second of stamp time."""
+
+    def __init__(self) -> None:
+        self._clock = Clock()
+        self._credit = math.inf
+
+    def due(self, stamp: float | None, rate: float) -> bool:
+        if self._credit == math.inf:
+            self._clock, self._credit = Clock(stamp), 0.0
+            return True
+        earned = self._clock.step(stamp) * rate
+        # Credit left over from one frame carries to the next, so 30 fps limited to 20 gives 20 and not 15.
+        self._credit += earned
+        if rate and self._credit < 1 - 1e-3:
+            return False
+        self._credit = self._credit - 1 if rate and self._credit < 2 else 0.0
+        return True

@@ -1,0 +1,92 @@
+"""The histogram score (HKSiamFC Eq. 8), its Gaussian filter and grey switch (section 3.3) and its update (Eq. 17)."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hktrack_ros.tracking.frame import Pixels
+from hktrack_ros.tracking.geometry import Box, Grid
+from hktrack_ros.tracking.settings import Settings
+
+_PAPER_CROP = 255  # `kernel_size` is in pixels of a crop this wide
+_OBJECT_SHARE = 0.8  # a box's rim is mostly background
+_FLOOR = 1e-12  # keeps fading bins out of the slow denormal range
+
+_LEVELS = (np.arange(1 << 15)[:, None] >> np.array([0, 5, 10])) & 31  # of each 15-bit colour
+_IS_COLOURED = np.ptp(_LEVELS, axis=1) > 1  # compression leaves grey pixels up to one level apart
+
+
+@functools.cache
+def _bin_of_colour(bins: int) -> NDArray[np.intp]:
+    return (_LEVELS * bins // 32) @ np.array([1, bins, bins * bins], np.intp)
+
+
+class Binned(NamedTuple):
+    """A crop with each pixel replaced by its histogram bin."""
+
+    grid: Grid
+    bins: NDArray[np.intp]
+
+
+def binned(crop: Pixels, area: Box, settings: Settings) -> Binned | None:
+    """None where the colour cue is off: by the setting, or because the crop is grey."""
+    if not settings.use_colour:
+        return None
+    side = settings.colour_resolution
+    packed = cv2.cvtColor(cv2.resize(crop, (side, side)), cv2.COLOR_BGR2BGR555)
+    colours = packed.view(np.uint16)[..., 0].astype(np.intp)
+    if not _IS_COLOURED.take(colours).any():
+        return None
+    return Binned(Grid(area, side, side), _bin_of_colour(settings.colour_bins).take(colours))
+
+
+class ColourModel:
+    def __init__(self, settings: Settings) -> None:
+        self._length = settings.colour_bins**3
+        self._object: Any = np.zeros(self._length, np.float32)
+        self._background: Any = np.zeros(self._length, np.float32)
+        self.ready = False
+
+    def learn(self, pixels: Binned, box: Box, settings: Settings) -> None:
+        """Eq. 17. The first coloured frame fills both histograms."""
+        core = self._count(pixels.bins[pixels.grid.cells_in(box.scaled(_OBJECT_SHARE))])
+        around = self._count(pixels.bins) - self._count(pixels.bins[pixels.grid.cells_in(box)])
+        self._object = self._blend(self._object, core, settings.object_update_rate)
+        self._background = self._blend(self._background, around, settings.background_update_rate)
+        self.ready = True
+
+    def likelihood(self, pixels: Binned, box: Box, settings: Settings) -> NDArray[Any]:
+        """Eq. 8 on the pixels' grid, smoothed, and as set averaged over a box of this size around each pixel."""
+        weights = self._object / (self._object + self._background + settings.histogram_regulariser)
+        scores = weights.take(pixels.bins)
+        if settings.kernel_size > 1:
+            scores = cv2.sepFilter2D(scores, -1, *[_gaussian_kernel(settings.kernel_size, pixels.grid.columns)] * 2)
+        if settings.colour_box_mean:
+            step_x, step_y = pixels.grid.step
+            scores = cv2.blur(
+                scores, (int(box.w * _OBJECT_SHARE / step_x) | 1, int(box.h * _OBJECT_SHARE / step_y) | 1)
+            )
+        return scores
+
+    def _count(self, bins: NDArray[np.intp]) -> NDArray[np.intp]:
+        return np.bincount(bins.ravel(), minlength=self._length)
+
+    def _blend(self, histogram: NDArray[np.float32], counts: NDArray[np.intp], rate: float) -> Any:
+        total = int(counts.sum())
+        if not total:
+            return histogram
+        rate = rate if self.ready else 1.0
+        return cv2.addWeighted(histogram, 1 - rate, counts.astype(np.float32), rate / total, _FLOOR).ravel()
+
+
+@functools.lru_cache(maxsize=8)
+def _gaussian_kernel(kernel_size: int, side: int) -> NDArray[Any]:
+    """OpenCV's Gaussian for that kernel size, shrunk from the paper's crop to one of `side` pixels."""
+    scale = side / _PAPER_CROP
+    sigma = 0.3 * ((kernel_size - 1) / 2 - 1) + 0.8
+    return cv2.getGaussianKernel(max(round(kernel_size * scale) | 1, 3), sigma * scale, cv2.CV_32F)

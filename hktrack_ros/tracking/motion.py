@@ -1,0 +1,66 @@
+"""The Kalman filter on the target's centre (HKSiamFC Eq. 9 to 15) and the Gaussian likelihood around it (Eq. 16)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from filterpy.kalman import KalmanFilter
+from numpy.typing import NDArray
+
+from hktrack_ros.tracking.geometry import Box, Grid, Point
+
+# Lengths are in target sizes, √(w·h), so one set of values serves every resolution.
+_MEASUREMENT_NOISE = 0.1
+_FIRST_SPEED = 2.0  # standard deviation, per second
+_VELOCITY_LIFETIME = 1.0  # seconds; a fading velocity keeps a coasting box bounded, also across a gap in the stamps
+_LONGEST_STEP = 5.0
+
+
+class Motion:
+    """State: x, y in image pixels and their rates per second."""
+
+    def __init__(self, box: Box) -> None:
+        self._filter = KalmanFilter(dim_x=4, dim_z=2)
+        self._filter.H = np.eye(2, 4)
+        self._filter.x = np.array([*box.centre, 0.0, 0.0])
+        self._filter.P = np.diag([_MEASUREMENT_NOISE**2] * 2 + [_FIRST_SPEED**2] * 2) * box.w * box.h
+
+    @property
+    def centre(self) -> Point:
+        x, y, _, _ = self._filter.x.tolist()
+        return x, y
+
+    @property
+    def velocity(self) -> Point:
+        _, _, across, down = self._filter.x.tolist()
+        return across, down
+
+    @property
+    def spread(self) -> float:
+        return math.sqrt(self._filter.P[0, 0])
+
+    def predict(self, seconds: float, size: float, agility: float) -> None:
+        """Eq. 11 and 12, with the process noise of white acceleration that Eq. 12 leaves out."""
+        seconds = min(seconds, _LONGEST_STEP)
+        fade = math.exp(-seconds / _VELOCITY_LIFETIME)
+        transition, noise, power = self._filter.F, self._filter.Q, (agility * size) ** 2
+        transition[0, 2] = transition[1, 3] = _VELOCITY_LIFETIME * (1 - fade)
+        transition[2, 2] = transition[3, 3] = fade
+        noise[0, 0] = noise[1, 1] = power * seconds**3 / 3
+        noise[0, 2] = noise[2, 0] = noise[1, 3] = noise[3, 1] = power * seconds**2 / 2
+        noise[2, 2] = noise[3, 3] = power * seconds
+        self._filter.predict()
+
+    def correct(self, box: Box) -> None:
+        """Eq. 13 to 15."""
+        self._filter.R[0, 0] = self._filter.R[1, 1] = (_MEASUREMENT_NOISE * box.size) ** 2
+        self._filter.update(np.array(box.centre))
+
+
+def gaussian(grid: Grid, centre: Point, sigma: float) -> NDArray[np.float32]:
+    """[rows, columns], 1 at `centre`; `sigma` is in image pixels."""
+    (column, row), (step_x, step_y) = grid.to_cell(centre), grid.step
+    across = np.exp(np.square(np.arange(grid.columns, dtype=np.float32) - column) * (-0.5 * (step_x / sigma) ** 2))
+    down = np.exp(np.square(np.arange(grid.rows, dtype=np.float32) - row) * (-0.5 * (step_y / sigma) ** 2))
+    return down[:, None] * across

@@ -1,0 +1,90 @@
+"""Exported graphs under OpenVINO, which has builds for x86-64 and Arm."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hktrack_ros.tracking.runtime import Build, Graph
+from hktrack_ros.tracking.runtime.export import exported
+
+if TYPE_CHECKING:
+    import torch
+
+
+def _import_openvino() -> ModuleType:
+    """OpenVINO without its model converter, which reports to an analytics service as soon as it is imported."""
+    converter: Any = "openvino.tools.ovc"
+    blocked: Any = None
+    sys.modules.setdefault(converter, blocked)
+    try:
+        import openvino
+    finally:
+        if sys.modules[converter] is None:
+            del sys.modules[converter]
+    return openvino
+
+
+@functools.cache
+def _core() -> Any:
+    return _import_openvino().Core()
+
+
+def _number_type(precision: str) -> str:
+    """bf16 is taken only where the processor computes in it; emulated, it is slower than fp32."""
+    native = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return "bf16" if precision == "auto" and native else "f32"
+
+
+def compile_onnx(model: bytes | Path | str, threads: int, precision: str) -> Any:
+    """An `openvino.CompiledModel` tuned for the latency of one frame."""
+    options = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": _number_type(precision),
+        "ENABLE_CPU_PINNING": False,  # two pinned nodes would share a core
+    }
+    return _core().compile_model(_core().read_model(model), "CPU", options)
+
+
+class CpuGraph:
+    def __init__(self, compiled: Any) -> None:
+        self._request = compiled.create_infer_request()
+        # The wrapper's `infer` converts every input and output on each call; the binding under it does not.
+        self._infer = type(self._request).__mro__[1].infer
+        self._inputs = [tensor.data for tensor in self._request.input_tensors]
+        self._held: list[object] = [None] * len(self._inputs)
+        self._lock = threading.Lock()
+
+    def __call__(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        with self._lock:
+            for index, value in enumerate(inputs):
+                if value is not self._held[index]:
+                    np.copyto(self._inputs[index], value)
+                    self._held[index] = value
+            return tuple(self._infer(self._request, {}, False, False).values())
+
+
+class CpuRuntime:
+    torch_device = "cpu"
+
+    def __init__(self, threads: int, precision: str) -> None:
+        self._threads, self._precision = threads, precision
+        self.reduced = _number_type(precision) == "bf16"
+        self.name = f"cpu ({'bf16' if self.reduced else 'fp32'})"
+
+    def load(self, build: Build, key: tuple[object, ...], exact: bool = False) -> Graph:
+        return CpuGraph(compile_onnx(exported(build, key), self._threads, "fp32" if exact else self._precision))
+
+    def to_host(self, value: NDArray[Any]) -> NDArray[Any]:
+        return value
+
+    def from_torch(self, tensor: torch.Tensor) -> NDArray[Any]:
+        return tensor.detach().contiguous().numpy()

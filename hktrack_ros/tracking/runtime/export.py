@@ -1,0 +1,59 @@
+"""ONNX exports of torch modules, cached on disk so that later starts need not import torch."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import io
+import os
+import tempfile
+import threading
+import warnings
+from pathlib import Path
+
+from hktrack_ros.tracking.runtime import Build
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+_EXPORT_LOCK = threading.Lock()  # torch's exporter keeps global state
+
+
+def exported(build: Build, key: tuple[object, ...]) -> bytes:
+    """A cache entry is the SHA-256 of the graph and then the graph, so a damaged one is made anew."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hktrack"
+    path = cache / f"{_fingerprint(key)}.graph"
+    with contextlib.suppress(OSError):
+        entry = path.read_bytes()
+        if hashlib.sha256(graph := entry[_DIGEST_BYTES:]).digest() == entry[:_DIGEST_BYTES]:
+            return graph
+    graph = _export(build)
+    with contextlib.suppress(OSError):  # a read-only home only costs start-up time
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=cache, delete=False) as partial:
+            partial.write(hashlib.sha256(graph).digest() + graph)
+        Path(partial.name).replace(path)
+    return graph
+
+
+def _fingerprint(key: tuple[object, ...]) -> str:
+    digest = hashlib.sha256()
+    tracking = Path(__file__).parents[1]
+    for source in sorted([Path(__file__), *tracking.glob("networks/*.py"), *tracking.glob("models/*.py")]):
+        digest.update(source.read_bytes())
+    for part in key:
+        if isinstance(part, Path):
+            status = part.stat()
+            part = (part.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        digest.update(repr(part).encode())
+    return digest.hexdigest()[:32]
+
+
+def _export(build: Build) -> bytes:
+    import torch
+
+    graph = io.BytesIO()
+    with _EXPORT_LOCK, warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # tracing warns of shapes taken as constants, which they are
+        module, examples = build()
+        # The tracing exporter takes a tenth of the time of the dynamo one and needs no further package.
+        torch.onnx.export(module.eval(), examples, graph, opset_version=17, dynamo=False)  # type: ignore[arg-type]
+    return graph.getvalue()

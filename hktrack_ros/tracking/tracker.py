@@ -1,0 +1,50 @@
+"""The Python interface for one target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from hktrack_ros.tracking.clock import RateLimit
+from hktrack_ros.tracking.errors import InputError
+from hktrack_ros.tracking.frame import Frame, Pixels
+from hktrack_ros.tracking.group import TrackerGroup
+from hktrack_ros.tracking.result import Maps, Result
+from hktrack_ros.tracking.settings import Settings
+from hktrack_ros.tracking.target import Target
+
+
+class Tracker:
+    """Images are BGR or grey uint8 arrays; boxes are left, top, width, height; stamps are in seconds."""
+
+    def __init__(self, settings: Settings | None = None, **values: Any) -> None:
+        self._group = TrackerGroup(settings, **values)
+        self._rate_limit = RateLimit()
+        self.device = self._group.device
+
+    @property
+    def settings(self) -> Settings:
+        return self._group.settings
+
+    def tune(self, **values: Any) -> None:
+        self._group.tune(**values)
+
+    def init(self, image: Pixels | Frame, box: Iterable[float], stamp: float | None = None) -> Result:
+        """Follow what is in the box, in place of any earlier target."""
+        result = self._group.add(image, box, stamp, id="1")
+        self._rate_limit = RateLimit()
+        self._rate_limit.due(stamp, self.settings.max_rate)
+        return result
+
+    def update(self, image: Pixels | Frame, stamp: float | None = None) -> Result:
+        """A frame that `max_rate` skips gives the last result again."""
+        target = self._target()
+        return target.update(image, stamp) if self._rate_limit.due(stamp, self.settings.max_rate) else target.result
+
+    def maps(self) -> Maps | None:
+        return self._target().maps()
+
+    def _target(self) -> Target:
+        if not self._group.targets:
+            raise InputError("there is no target yet: call init(image, box) first")
+        return self._group.targets["1"]
