@@ -1,28 +1,178 @@
-"""Finds the labelled sequences under a path."""
+"""Finds the labelled sequences under the paths that the user names."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterator
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hktrack_ros.evaluation.sequence import Sequence
-from hktrack_ros.media.folder import listing
-from hktrack_ros.media.inputs import open_source
+from hktrack_ros.evaluation.attributes import attributes_in, uav123_attributes
+from hktrack_ros.evaluation.layouts import ABSENCE_FILES, benchmark_frames, uav123_frames
+from hktrack_ros.evaluation.sequence import HALVES, Sequence
+from hktrack_ros.media import rows
+from hktrack_ros.media.bags.names import METADATA, parts_of
+from hktrack_ros.media.folder import IMAGE_FOLDERS, ImageFolder, image_folder, listing
+from hktrack_ros.media.inputs import open_source, recordings_in
+from hktrack_ros.media.source import Source
+from hktrack_ros.tracking.errors import InputError
+
+_MAX_DEPTH = 5
+_TEXT = r"\.(?:txt|csv|tsv)"
+_LABEL_WORD = r"(?:ground_?truth(?:_rect)?|labels|gt)"
+
+log = logging.getLogger(__name__)
 
 
-def find_sequences(path: Path) -> list[Sequence]:
-    """The sequences in sorted order; the first, third, … are the half to tune on."""
-    found = sorted(_search(path), key=lambda sequence: sequence.name)
+@dataclass(frozen=True)
+class Reading:
+    """How to read what is found."""
+
+    topic: str | None = None
+    rate: float | None = None
+    label_file: Path | None = None
+    label_topic: str | None = None
+    target: str | None = None
+
+
+def find_sequences(*paths: Path, reading: Reading = Reading()) -> list[Sequence]:
+    """Each dataset's sequences in sorted order; the first, third, … are its half to tune on.
+
+    A path that is itself one sequence belongs to the dataset named after its parent folder.
+    """
+    if reading.label_file and len(paths) > 1:
+        raise InputError("--labels belongs to one sequence; with several, put each label file beside its frames")
+    datasets: dict[Path, dict[str, Sequence]] = {}
+    for given in paths:
+        if not given.exists():
+            raise InputError(f"{given} does not exist")
+        path = given.resolve() if given.name in ("", "..") else given.absolute()
+        found = list(_Search(reading).under(path))
+        if not found:
+            raise InputError(
+                f"no labelled sequence found in {given}: put groundtruth.txt, or a .txt or .csv file of the same name, "
+                "beside the frames, or give --labels FILE"
+            )
+        root = path.parent if all(place == path for place, _ in found) else path
+        names = Counter(sequence.name for _, sequence in found)
+        for place, sequence in found:
+            name = sequence.name
+            taken = datasets.setdefault(root.resolve(), {})
+            if names[name] > 1 or taken.get(name, sequence) != sequence:
+                name = f"{place.relative_to(root).as_posix()}{name.removeprefix(_stem(place))}"
+            taken[name] = sequence
     return [
-        dataclasses.replace(sequence, dataset=path.resolve().name, half="check" if index % 2 else "tune")
-        for index, sequence in enumerate(found)
+        replace(sequence, name=name, dataset=dataset, half=HALVES[index % 2])
+        for dataset, sequences in zip(_distinct_names(datasets), datasets.values(), strict=True)
+        for index, (name, sequence) in enumerate(sorted(sequences.items()))
     ]
 
 
-def _search(folder: Path) -> Iterator[Sequence]:
-    for labels in folder.glob("groundtruth*.txt"):
-        yield Sequence(folder.resolve().name, open_source(folder), labels)
-    for child in listing(folder):
-        if child.is_dir():
-            yield from _search(child)
+def _distinct_names(roots: Iterable[Path]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for root in roots:
+        name = root.name or "root"
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} ({seen[name]})"
+
+
+def _stem(path: Path) -> str:
+    return path.name if path.is_dir() else path.name.removesuffix(".zstd").removesuffix(".active").rpartition(".")[0]
+
+
+@dataclass(frozen=True)
+class _Search:
+    reading: Reading
+
+    def under(self, path: Path, depth: int = 0) -> Iterator[tuple[Path, Sequence]]:
+        """The sequences at or below a path, each with the file or folder that is its own."""
+        if self.reading.label_file:
+            yield path, self._sequence(_stem(path), path, self.reading.label_file)
+        elif (path / "anno").is_dir() and (path / "data_seq").is_dir():
+            yield from self._uav123(path, _uav123_subsets(path)[:1])
+        elif path.parent.name == "anno" and (path.parent.parent / "data_seq").is_dir():
+            yield from self._uav123(path.parent.parent, [path])
+        elif own := list(self._sequences_at(path)):
+            yield from ((path, sequence) for sequence in own)
+        elif path.is_dir() and depth < _MAX_DEPTH:
+            recordings = set(recordings_in(path))
+            for child in listing(path):
+                if child in recordings or child.is_dir():
+                    yield from self.under(child, depth + 1)
+        elif depth and path.is_file():
+            log.warning("%s has no labels, and is left out", path)
+
+    def _sequences_at(self, path: Path) -> Iterator[Sequence]:
+        name, is_bag = _stem(path), bool(parts_of(path))
+        if path.is_dir() and not (path / METADATA).exists() and any(map(_labels_beside, recordings_in(path))):
+            return  # several recordings, each with labels of its own
+        has_frames = is_bag or path.is_file() or bool(image_folder(path)) or len(recordings_in(path)) == 1
+        files = _labels_inside(path) if path.is_dir() else []
+        if not files and has_frames:
+            files = _labels_beside(path) or (_labels_inside(path.parent) if _stands_for_parent(path) else [])
+        if is_bag and (self.reading.label_topic or not files):
+            yield self._sequence(name, path, None)
+        elif len({_target_number(file) for file in files}) < len(files):
+            problem = f"{path} has several label files ({', '.join(file.name for file in files)}); choose with --labels"
+            yield Sequence(name, ImageFolder(path), problem=problem)
+        else:
+            targets = [file for file in files if not _target_number(file) or file.stat().st_size > 2]  # OTB's Human4
+            for file in targets:
+                number = _target_number(file) if len(targets) > 1 else ""
+                yield self._sequence(f"{name}-{number}" if number else name, path, file)
+
+    def _sequence(self, name: str, path: Path, label_file: Path | None) -> Sequence:
+        topic, target = self.reading.label_topic, self.reading.target
+        folder = path.parent if _stands_for_parent(path) and label_file and label_file.parent == path.parent else path
+        try:
+            frames: Source = open_source(path, self.reading.topic, self.reading.rate)
+            if isinstance(frames, ImageFolder):
+                frames = benchmark_frames(folder, frames.path, self.reading.rate)
+            absence = tuple(folder / file for file in ABSENCE_FILES if (folder / file).exists())
+            return Sequence(name, frames, label_file, topic, target, absence, attributes_in(folder))
+        except (InputError, OSError) as error:
+            return Sequence(name, ImageFolder(path), problem=str(error))
+
+    def _uav123(self, root: Path, subsets: list[Path]) -> Iterator[tuple[Path, Sequence]]:
+        for file in (file for subset in subsets for file in listing(subset) if file.suffix == ".txt"):
+            sequence = Sequence(file.stem, uav123_frames(root, file.parent.name, file.stem, self.reading.rate), file)
+            try:
+                yield file, replace(sequence, attributes=uav123_attributes(file.parent / "att" / file.name))
+            except InputError as error:
+                yield file, replace(sequence, problem=str(error))
+
+
+def _uav123_subsets(root: Path) -> list[Path]:
+    """UAV123 sorts before UAV20L, which labels the same flights again."""
+    return [folder for folder in listing(root / "anno") if folder.is_dir() and folder.name.startswith("UAV")]
+
+
+def _labels_inside(folder: Path) -> list[Path]:
+    return _label_files(folder, rf"{_LABEL_WORD}(?:[._]\d+)?|{re.escape(folder.name)}(?:_gt)?")
+
+
+def _labels_beside(path: Path) -> list[Path]:
+    return _label_files(path.parent, rf"{re.escape(_stem(path))}(?:[._]{_LABEL_WORD})?")
+
+
+def _label_files(folder: Path, stem: str) -> list[Path]:
+    pattern = re.compile(f"(?:{stem}){_TEXT}", re.IGNORECASE)
+    return [file for file in listing(folder) if pattern.fullmatch(file.name) and not _is_our_result(file)]
+
+
+def _is_our_result(file: Path) -> bool:
+    """`track clip.mp4 --output clip.csv` must not make a tracker its own judge."""
+    with file.open("rb") as text:
+        return text.read(len(rows.HEADER)) == rows.HEADER.encode()
+
+
+def _stands_for_parent(path: Path) -> bool:
+    """Whether a path is the only frames of its folder, so that the folder's label file is its own."""
+    return path.name in IMAGE_FOLDERS or recordings_in(path.parent) == [path]
+
+
+def _target_number(file: Path) -> str:
+    numbered = re.fullmatch(rf"{_LABEL_WORD}[._](\d+)", file.stem, re.IGNORECASE)
+    return numbered[1] if numbered else ""

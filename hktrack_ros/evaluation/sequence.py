@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hktrack_ros.evaluation.truth import FileTruth, TopicTruth, Truth
 from hktrack_ros.media.labels import Labels, read_labels
-from hktrack_ros.media.source import Source
+from hktrack_ros.media.messages import DETECTION, DETECTIONS
+from hktrack_ros.media.source import Shot, Source
 from hktrack_ros.media.table import read_text
 from hktrack_ros.tracking.errors import InputError
+
+if TYPE_CHECKING:
+    from hktrack_ros.media.bags.reader import Bag
+
+HALVES = ("tune", "check")
+_BOX_TYPES = (DETECTION, DETECTIONS)
+LABEL_TOPIC = re.compile(r"label|truth|(^|[/_])gt($|[/_])")
 
 
 @dataclass(frozen=True)
@@ -19,17 +31,28 @@ class Sequence:
 
     name: str
     frames: Source
-    label_file: Path
+    label_file: Path | None = None  # None for labels in the bag itself
+    label_topic: str | None = None
+    target: str | None = None  # the id to take from a topic that has several
     absence_files: tuple[Path, ...] = ()  # a 1 for each frame whose box is not to be trusted
     attributes: tuple[str, ...] = ()
     dataset: str = ""
-    half: str = "tune"  # or "check": every second sequence of its dataset
+    half: str = HALVES[0]
+    span: range | None = None  # track and score only these frames
+    problem: str = ""  # why it cannot be used, where finding it already showed that
 
     @property
     def key(self) -> str:
         return f"{self.dataset}/{self.name}"
 
+    @property
+    def bag(self) -> Bag | None:
+        return getattr(self.frames, "bag", None)
+
     def labels(self) -> Labels:
+        """The label file's boxes."""
+        if self.problem or self.label_file is None:
+            raise InputError(self.problem or f"{self.frames.path} has no label file")
         labels = read_labels(self.label_file)
         for file in self.absence_files:
             flags = read_flags(file)
@@ -38,8 +61,37 @@ class Sequence:
             labels.boxes[np.array(flags)] = np.nan
         return labels
 
+    def labelled_shots(self) -> Iterator[tuple[Shot, tuple[float, ...]]]:
+        """Each frame with its true box; at the end, an error if there was not one label for each."""
+        truth, count = self._truth(), 0
+        for count, shot in enumerate(self.frames, 1):
+            yield shot, truth.box_at(count - 1, shot.nanoseconds)
+        truth.check(count, self.frames.path, bool(self.bag and self.bag.only_lacks_its_end))
+
     def files(self) -> list[Path]:
-        return [*self.frames.files(), self.label_file, *self.absence_files]
+        if self.problem:
+            return []
+        return [*self.frames.files(), *filter(None, [self.label_file]), *self.absence_files]
+
+    def _truth(self) -> Truth:
+        if self.problem or self.label_file or not self.bag:
+            return FileTruth(self.labels())
+        from hktrack_ros.media.bags.detections import Sightings
+
+        topic = self.bag.choose(
+            self.label_topic or self._own_label_topic(self.bag), _BOX_TYPES, "label", "--label-topic"
+        )
+        return TopicTruth(Sightings(self.bag, topic, self.target), every_frame=topic.type == DETECTIONS)
+
+    @staticmethod
+    def _own_label_topic(bag: Bag) -> str:
+        """Only a name can tell labels from a tracker's or a detector's output."""
+        boxes = [topic.name for topic in bag.topics.values() if topic.type in _BOX_TYPES]
+        named = [name for name in boxes if LABEL_TOPIC.search(name)]
+        if len(named) != 1:
+            topics = f", or --label-topic with one of {', '.join(boxes)}" if boxes else ""
+            raise InputError(f"{bag.path} needs labels: give --labels FILE{topics}")
+        return named[0]
 
 
 def read_flags(path: Path) -> list[bool]:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import cv2
 
-from hktrack_ros.media.source import DEFAULT_RATE, SECOND, Shot
+from hktrack_ros.media.messages import NANOSECONDS
+from hktrack_ros.media.source import DEFAULT_RATE, FILE_EPOCH, Shot
 from hktrack_ros.tracking.errors import InputError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -46,13 +47,14 @@ class ImageFolder:
     path: Path
     forced_rate: float | None = None
     numbers: range | None = None  # only the images whose names are these numbers
+    epoch = FILE_EPOCH
 
     def __iter__(self) -> Iterator[Shot]:
         for index, file in enumerate(self.files()):
             pixels = cv2.imread(str(file), cv2.IMREAD_COLOR)
             if pixels is None:
                 raise InputError(f"{file} is not an image that OpenCV can decode")
-            yield Shot(pixels, round(index / self.rate() * SECOND))  # type: ignore[arg-type]
+            yield Shot(pixels, round(index / self.rate() * NANOSECONDS))  # type: ignore[arg-type]
 
     def count(self) -> int:
         return len(self.files())

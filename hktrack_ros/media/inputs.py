@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from hktrack_ros.media.bags.names import parts_of
 from hktrack_ros.media.folder import ImageFolder, image_folder, listing
 from hktrack_ros.media.source import Source
 from hktrack_ros.media.video import VIDEO_SUFFIXES, Video
@@ -11,14 +12,18 @@ from hktrack_ros.tracking.errors import InputError
 
 
 def recordings_in(folder: Path) -> list[Path]:
-    """The videos that lie directly in a folder."""
-    return [path for path in listing(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
+    """The videos and bags that lie directly in a folder."""
+    return [path for path in listing(folder) if path.suffix.lower() in VIDEO_SUFFIXES or parts_of(path)]
 
 
 def open_source(path: Path, topic: str | None = None, rate: float | None = None) -> Source:
-    """A video, a folder of images, or a folder that holds just one of these."""
+    """A video, a bag, a folder of images, or a folder that holds just one of these."""
     if not path.exists():
         raise InputError(f"{path} does not exist")
+    if parts_of(path):
+        from hktrack_ros.media.bags.images import BagImages
+
+        return BagImages(path, topic)
     if not path.is_dir():
         return Video(path, rate)
     images, recordings = image_folder(path), recordings_in(path)

@@ -55,7 +55,11 @@ def read_labels(path: Path) -> Labels:
     return labels_in(read_table(path))
 
 
-def labels_in(table: Table) -> Labels:
+def labels_in(table: Table, results: bool = False) -> Labels:
+    """In `results`, a row may be one of the VOT toolkit's codes 0, 1 and 2, which stand for no box."""
+    if results:
+        rows = [row._replace(cells=["nan"]) if row.cells in (["0"], ["1"], ["2"]) else row for row in table.rows]
+        table = Table(table.path, table.header, rows)
     if not table.rows:
         raise InputError(f"{table.path} holds no boxes")
     columns = named_columns(table)

@@ -8,31 +8,31 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from hktrack_ros.tracking.frame import pixel_grid
+from hktrack_ros.media.messages import NANOSECONDS
 
 if TYPE_CHECKING:
-    from hktrack_ros.tracking.frame import Frame, Pixels
+    from hktrack_ros.media.pixel_formats import CameraFrame
+    from hktrack_ros.tracking.frame import Pixels
 
-SECOND = 1_000_000_000
 DEFAULT_RATE = 30.0
+FILE_EPOCH = NANOSECONDS  # where a video or folder starts in ROS time, in which zero means "no stamp"
 
 
 class Shot(NamedTuple):
     """One frame of a source."""
 
-    image: Pixels | Frame
+    image: Pixels | CameraFrame
     nanoseconds: int
     frame_id: str = "camera"
+    damaged: bool = False  # it could not be decoded, and `image` is the frame before
 
     @property
     def stamp(self) -> float:
-        return self.nanoseconds / SECOND
+        return self.nanoseconds / NANOSECONDS
 
     def pixels(self) -> Pixels:
         """The whole image, BGR [height, width, 3]."""
-        if isinstance(self.image, np.ndarray):
-            return self.image
-        return self.image.crop(pixel_grid(self.image.width, self.image.height))
+        return self.image if isinstance(self.image, np.ndarray) else self.image.picture()
 
 
 class Source(Protocol):
@@ -40,6 +40,10 @@ class Source(Protocol):
 
     @property
     def path(self) -> Path: ...
+
+    @property
+    def epoch(self) -> int:
+        """Nanoseconds to add to a stamp to put it in a ROS message."""
 
     def __iter__(self) -> Iterator[Shot]: ...
 

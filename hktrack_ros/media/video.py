@@ -10,7 +10,8 @@ from pathlib import Path
 
 import cv2
 
-from hktrack_ros.media.source import DEFAULT_RATE, SECOND, Shot
+from hktrack_ros.media.messages import NANOSECONDS
+from hktrack_ros.media.source import DEFAULT_RATE, FILE_EPOCH, Shot
 from hktrack_ros.tracking.errors import InputError
 from hktrack_ros.tracking.frame import Pixels
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 class Video:
     path: Path
     forced_rate: float | None = None  # in place of the file's own times
+    epoch = FILE_EPOCH
 
     def __iter__(self) -> Iterator[Shot]:
         rate, count, index, seconds = self.rate(), self.count(), 0, 0.0
@@ -32,7 +34,7 @@ class Video:
                 shown = index / rate if self.forced_rate else capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 if index:  # older OpenCV gives the last frames of a file no time
                     seconds = shown if shown > seconds else seconds + 1 / rate
-                yield Shot(decoded[1], round(seconds * SECOND))  # type: ignore[arg-type]
+                yield Shot(decoded[1], round(seconds * NANOSECONDS))  # type: ignore[arg-type]
                 index += 1
         if index == 0:
             raise InputError(f"no frame of {self.path} can be decoded")

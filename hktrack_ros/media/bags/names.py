@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from hktrack_ros.media.folder import listing
+from hktrack_ros.tracking.errors import InputError
 
 _STORAGE_FILE = re.compile(r"(?P<stem>.*?(_(?P<part>\d+))?)\.(?P<storage>mcap|db3|bag)(\.zstd|\.active)?", re.DOTALL)
 METADATA = "metadata.yaml"
@@ -28,3 +29,10 @@ def parts_of(path: Path) -> list[Path]:
     ordered = sorted(parts.values())
     numbered_from_zero = [number for number, _ in ordered] == list(range(len(ordered)))
     return [file for _, file in ordered] if numbered_from_zero or (path / METADATA).exists() else []
+
+
+def check_new_bag(path: Path) -> None:
+    if path.suffix in (".bag", ".active", ".zstd"):
+        raise InputError(f"a bag is written as a .mcap file, a .db3 file or a folder, not {path}")
+    if path.exists() or path.is_symlink():
+        raise InputError(f"{path} exists, and a bag is never written over; remove it or choose another name")

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+import yaml
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection, MessageDefinitionFormat
 
@@ -32,6 +33,7 @@ class Bag:
         if not path.exists() or not self.parts:
             raise InputError(f"{path} is not a bag" if path.exists() else f"{path} does not exist")
         self.damage: list[str] = []
+        self._has_gap = False
         if path.is_dir() and storage_of(self.parts[0]) != "bag":
             self._check_metadata()
 
@@ -39,6 +41,10 @@ class Bag:
     def topics(self) -> dict[str, Topic]:
         """The topics that have messages, by name."""
         return {topic.name: topic for topic in sorted(self._counts)}
+
+    @property
+    def only_lacks_its_end(self) -> bool:
+        return bool(self.damage) and not self._has_gap
 
     def count(self, name: str) -> int:
         return sum(count for topic, count in self._counts.items() if topic.name == name)
@@ -75,7 +81,7 @@ class Bag:
                 if not reader:
                     counts.update(record.topic for record in self._scanned(part, file))
         if self.damage and not +counts:
-            raise InputError(f"no message of {self.path} is readable: {self.damage[0]}")
+            raise InputError(f"no message of {self.path} is readable")
         return +counts
 
     @contextmanager
@@ -104,7 +110,7 @@ class Bag:
                 yield Record(topics[connection.id], nanoseconds, data)
         except Exception as error:
             if count:
-                self._report(f"{part} is damaged ({error}); only the {count} messages before that are read")
+                self._report(f"{part} is damaged ({error}); only the {count} messages before that are read", part)
         if wanted and not count:  # an MCAP file need not index its messages
             yield from self._scanned(part, file)
 
@@ -115,11 +121,9 @@ class Bag:
                 count += 1
                 yield record
         except DAMAGE as error:
-            self._report(f"{part} was cut short or is damaged ({error}); {count} messages are readable")
+            self._report(f"{part} was cut short or is damaged ({error}); {count} messages are readable", part)
 
     def _check_metadata(self) -> None:
-        import yaml
-
         try:
             listed = yaml.safe_load((self.path / METADATA).read_bytes())["rosbag2_bagfile_information"]
             missing = [name for name in listed["relative_file_paths"] if not (self.path / Path(name).name).exists()]
@@ -127,9 +131,11 @@ class Bag:
             self._report(f"{self.path} was cut short: it has no readable {METADATA}, and its last moments may be lost")
         else:
             if missing:
+                self._has_gap = True
                 self._report(f"{self.path} lacks {', '.join(missing)}; the rest is read")
 
-    def _report(self, damage: str) -> None:
+    def _report(self, damage: str, part: Path | None = None) -> None:
+        self._has_gap |= part in self.parts[:-1]
         if damage not in self.damage:
             self.damage.append(damage)
             log.warning("%s", damage)

@@ -9,21 +9,10 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from hktrack_ros.media.source import SECOND
+from hktrack_ros.media.messages import typestore
 from hktrack_ros.tracking.errors import InputError
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-DETECTION, DETECTIONS = "vision_msgs/msg/Detection2D", "vision_msgs/msg/Detection2DArray"
-
-_VISION_MSGS = {
-    "Point2D": "float64 x\nfloat64 y",
-    "Pose2D": "vision_msgs/Point2D position\nfloat64 theta",
-    "BoundingBox2D": "vision_msgs/Pose2D center\nfloat64 size_x\nfloat64 size_y",
-    "ObjectHypothesis": "string class_id\nfloat64 score",
-    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
-    "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
-    "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
-}
 
 
 class Topic(NamedTuple):
@@ -54,18 +43,7 @@ class Record(NamedTuple):
         return bytes(known_types().ros1_to_cdr(self.data, self.topic.type)) if self.topic.ros1 else self.data
 
 
-@functools.cache
-def known_types() -> Typestore:
-    """ROS 2's standard messages and vision_msgs."""
-    store = get_typestore(Stores.ROS2_JAZZY)
-    for name, definition in _VISION_MSGS.items():
-        store.register(get_types_from_msg(definition, f"vision_msgs/msg/{name}"))
-    return store
-
-
-def stamp_of(message: Any) -> int:
-    """A message's header stamp in nanoseconds."""
-    return int(message.header.stamp.sec) * SECOND + int(message.header.stamp.nanosec)
+known_types = functools.cache(typestore)
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from typing import BinaryIO
 import lz4.frame
 
 from hktrack_ros.media.bags.records import Record, Topic
-from hktrack_ros.media.source import SECOND
+from hktrack_ros.media.messages import NANOSECONDS
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -36,6 +36,8 @@ _DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
 }
 _MCAP_FOOTER, _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = 2, 3, 4, 5, 6
 _ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
+# One row at a time: a cursor reads ahead, and would fail on the row before the damage.
+_NEXT_MESSAGE = "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? ORDER BY id LIMIT 1"
 
 
 class _Bytes:
@@ -122,7 +124,7 @@ def _ros1_records(data: _Bytes, topics: dict[bytes, Topic]) -> Iterator[Record]:
             )
         elif header["op"] == _ROS1_MESSAGE:
             seconds, nanoseconds = struct.unpack("<II", header["time"])
-            yield Record(topics[header["conn"]], seconds * SECOND + nanoseconds, body)
+            yield Record(topics[header["conn"]], seconds * NANOSECONDS + nanoseconds, body)
 
 
 def _ros1_fields(block: bytes) -> dict[str, bytes]:
@@ -150,18 +152,15 @@ def scan_sqlite(path: Path) -> Iterator[Record]:
         database.execute("PRAGMA writable_schema=ON")  # lets SQLite open a file shorter than its header says
         topics = {key: Topic(name, kind) for key, name, kind in database.execute("SELECT id, name, type FROM topics")}
         torn = path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0] != 0
-        previous = None
-        try:
-            for key, recorded, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
-                if previous:
-                    yield previous
-                previous = Record(topics[key], recorded, data)
-        except sqlite3.DatabaseError:
-            torn = True
-        if torn:  # SQLite pads a torn page with zeros, so the last message may only look whole
-            raise EOFError("it ends in the middle of a message")
-        if previous:
-            yield previous
+        held: list[Record] = []  # SQLite pads a torn page with zeros, so the last message may only look whole
+        row = 0
+        while found := database.execute(_NEXT_MESSAGE, (row,)).fetchone():
+            row, key, recorded, data = found
+            held.append(Record(topics[key], recorded, data))
+            if len(held) > torn:
+                yield held.pop(0)
+        if torn:
+            raise EOFError("it ends in the middle of a page")
 
 
 SCANNERS = {"mcap": scan_mcap, "bag": scan_ros1, "db3": scan_sqlite}

@@ -8,21 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from rosbags.interfaces import Connection
-from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys.store import Typestore
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
+from hktrack_ros.media.bags.names import check_new_bag
 from hktrack_ros.media.bags.records import known_types
-from hktrack_ros.tracking.errors import InputError
 
 STORAGES = {"mcap": StoragePlugin.MCAP, "sqlite3": StoragePlugin.SQLITE3}
 _SINGLE_FILES = {".mcap": "mcap", ".db3": "sqlite3"}
-
-
-def check_new_bag(path: Path) -> None:
-    if path.suffix == ".bag":
-        raise InputError(f"ROS 1 bags are only read; name a .mcap file, a .db3 file or a folder, not {path}")
-    if path.exists() or path.is_symlink():
-        raise InputError(f"{path} exists, and a bag is never written over; remove it or choose another name")
 
 
 class BagWriter:
@@ -31,9 +23,9 @@ class BagWriter:
     Leaving the `with` block finishes the bag, after an error or Ctrl-C too.
     """
 
-    def __init__(self, path: Path, storage: str = "mcap", types: Typestore | None = None) -> None:
+    def __init__(self, path: Path, storage: str = "mcap", compress: bool = False) -> None:
         check_new_bag(path)
-        self.path, self._types = path, types or known_types()
+        self.path, self._types = path, known_types()
         self._connections: dict[str, Connection] = {}
         path.parent.mkdir(parents=True, exist_ok=True)
         self._staging = None  # rosbags writes only folders
@@ -44,6 +36,8 @@ class BagWriter:
             version=8,  # Humble cannot parse the QoS lists of version 9
             storage_plugin=STORAGES[_SINGLE_FILES.get(path.suffix, storage)],
         )
+        if compress:  # MCAP only
+            self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         self._writer.open()
 
     def write(self, topic: str, nanoseconds: int, message: Any, message_type: str | None = None) -> None:

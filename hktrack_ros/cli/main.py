@@ -1,0 +1,58 @@
+"""The `hktrack` command.
+
+A command is a module of this package with `add_arguments(parser)` and `run(arguments) -> int | None`, and a line in
+`COMMANDS`. Only the module of the command that was asked for is imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "track": "follow targets through a video, a folder of images or a bag",
+}
+_FAILED, _REFUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin beside the tracker
+    logging.basicConfig(format="hktrack: %(message)s")
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
+    except KeyboardInterrupt:
+        print("hktrack: interrupted; what was finished is kept", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except OSError as error:
+        print(f"hktrack: error: {error}", file=sys.stderr)
+        return _FAILED
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _run(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="hktrack", description="Track objects, and measure how well that works.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:
+            module = importlib.import_module(f"hktrack_ros.cli.{name}")
+            module.add_arguments(command)
+    arguments = parser.parse_args(words)
+
+    from hktrack_ros.tracking.errors import InputError
+
+    try:
+        return module.run(arguments) or 0
+    except InputError as error:
+        print(f"hktrack: error: {error}", file=sys.stderr)
+        return _REFUSED

@@ -1,0 +1,105 @@
+"""What takes part in an evaluation: one of our trackers here, a peer or stored results elsewhere."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from hktrack_ros.evaluation.sequence import Sequence
+from hktrack_ros.media.labels import ABSENT
+from hktrack_ros.media.source import Shot
+from hktrack_ros.tracking import Result, Settings, Tracker
+
+SKIPPED, UNSTATED = "skipped", ""  # besides the tracker's own states
+
+
+class Guess(NamedTuple):
+    box: tuple[float, ...] = ABSENT
+    state: str = SKIPPED
+    score: float = math.nan
+    ms: float = math.nan  # NaN where no work was done or timed
+
+
+class Follower(Protocol):
+    """A loaded entrant. It serves one sequence after another."""
+
+    device: str
+
+    def start(self, sequence: Sequence, index: int, shot: Shot, box: tuple[float, ...]) -> Guess: ...
+
+    def step(self, shot: Shot) -> Guess: ...
+
+    def finish(self, count: int) -> None:
+        """Told the sequence's number of frames, raise InputError if the guesses cannot stand."""
+
+
+class Entrant(Protocol):
+    """A frozen description, small enough to send to a worker."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def kind(self) -> str:
+        """`tracker` or `peer`, which run and are timed here; `results` or `recording`, which are read."""
+
+    @property
+    def threads(self) -> int: ...
+
+    def description(self) -> dict[str, Any]:
+        """With `files`, everything that its guesses depend on."""
+
+    def files(self, sequence: Sequence) -> list[Path]: ...
+
+    def load(self) -> Follower: ...
+
+
+def milliseconds_since(start: float) -> float:
+    return (time.perf_counter() - start) * 1000
+
+
+@dataclass(frozen=True)
+class OurTracker:
+    name: str
+    settings: Settings
+    kind = "tracker"
+
+    @property
+    def threads(self) -> int:
+        return self.settings.threads
+
+    def description(self) -> dict[str, Any]:
+        return self.settings.values()
+
+    def files(self, sequence: Sequence) -> list[Path]:
+        weights = Path(self.settings.weights).expanduser()
+        return [weights] if weights.is_file() else []
+
+    def load(self) -> Follower:
+        return _TrackerFollower(Tracker(self.settings))
+
+
+class _TrackerFollower:
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker, self.device = tracker, tracker.device
+        self._last: Result | None = None
+
+    def start(self, sequence: Sequence, index: int, shot: Shot, box: tuple[float, ...]) -> Guess:
+        start = time.perf_counter()
+        return self._guess(self._tracker.init(shot.image, box, shot.stamp), milliseconds_since(start))
+
+    def step(self, shot: Shot) -> Guess:
+        if shot.damaged and self._last:
+            return self._guess(self._last, math.nan)
+        start = time.perf_counter()
+        return self._guess(self._tracker.update(shot.image, shot.stamp), milliseconds_since(start))
+
+    def finish(self, count: int) -> None:
+        pass
+
+    def _guess(self, result: Result, ms: float) -> Guess:
+        skipped, self._last = result is self._last, result  # as by max_rate
+        return Guess(result.box, result.state.value, result.score, math.nan if skipped else ms)

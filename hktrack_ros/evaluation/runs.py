@@ -1,0 +1,75 @@
+"""One entrant's pass over one sequence, and its form on disk."""
+
+from __future__ import annotations
+
+import json
+import uuid
+import zipfile
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hktrack_ros.evaluation.entrants import UNSTATED
+from hktrack_ros.evaluation.scores import Scores, Values, overlaps, score
+from hktrack_ros.media import rows
+from hktrack_ros.media.labels import Boxes
+from hktrack_ros.tracking.result import State
+
+
+@dataclass(frozen=True)
+class Run:
+    """The arrays have one entry for each frame from `first`, the frame of the first box."""
+
+    first: int
+    stamps: NDArray[np.int64]
+    truth: Boxes
+    boxes: Boxes
+    states: NDArray[np.str_]
+    confidences: Values
+    ms: Values
+    device: str = ""
+    machine: str = ""
+    notes: list[str] = field(default_factory=list)  # what went wrong in reading, without stopping it
+    pictures: dict[str, str] = field(default_factory=dict)  # base64 JPEG by frame number, where it was lost
+
+    @cached_property
+    def iou(self) -> Values:
+        return overlaps(self.boxes, self.truth)
+
+    @cached_property
+    def scores(self) -> Scores:
+        stated = not (self.states == UNSTATED).any()
+        return score(self.boxes, self.truth, self.states == State.TRACKING.value if stated else None)
+
+    def write_csv(self, path: Path) -> None:
+        """As `hktrack track` writes it; frames before the first box have a row without a box."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        columns = (self.stamps, self.boxes, self.confidences, self.states, self.ms)
+        with path.open("w", encoding="utf-8") as file:
+            file.write(rows.HEADER)
+            file.writelines(f"{frame},,,,,,,,,\n" for frame in range(self.first))
+            for frame, (stamp, *rest) in enumerate(zip(*(c.tolist() for c in columns), strict=True), self.first):
+                file.write(rows.row(frame, stamp, "1", *rest))
+
+    def save(self, path: Path) -> None:
+        """The file appears whole or not at all."""
+        values = {one.name: getattr(self, one.name) for one in fields(self)}
+        arrays = {name: values.pop(name) for name, value in list(values.items()) if isinstance(value, np.ndarray)}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f"{uuid.uuid4().hex}.partial")
+        with partial.open("wb") as file:
+            np.savez(file, rest=np.frombuffer(json.dumps(values).encode(), np.uint8), **arrays)
+        partial.replace(path)
+
+    @classmethod
+    def load(cls, path: Path) -> Run | None:
+        """None for a file that is missing or damaged."""
+        try:
+            with np.load(path) as stored:
+                arrays = dict(stored)
+            return cls(**json.loads(arrays.pop("rest").tobytes()), **arrays)
+        except (OSError, ValueError, EOFError, KeyError, TypeError, zipfile.BadZipFile):
+            return None

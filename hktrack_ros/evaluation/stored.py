@@ -1,0 +1,150 @@
+"""Entrants that are read, not run: other trackers' result files, and recordings of the live node."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hktrack_ros.evaluation.entrants import SKIPPED, UNSTATED, Follower, Guess
+from hktrack_ros.evaluation.sequence import LABEL_TOPIC, Sequence
+from hktrack_ros.media.bags.names import parts_of
+from hktrack_ros.media.folder import listing
+from hktrack_ros.media.labels import labels_in, named_columns
+from hktrack_ros.media.messages import DETECTION, DETECTIONS, STATUS
+from hktrack_ros.media.source import Shot
+from hktrack_ros.media.table import Table, read_table
+from hktrack_ros.tracking.errors import InputError
+from hktrack_ros.tracking.result import State
+
+
+@dataclass(frozen=True)
+class Stored:
+    """`path` is one sequence's file or bag, or a folder with one for each, named after the sequence."""
+
+    name: str
+    path: Path
+    topic: str | None = None
+    threads = 1
+
+    @property
+    def kind(self) -> str:
+        folder = [] if not self.path.is_dir() else listing(self.path)
+        return "recording" if any(map(parts_of, [self.path, *folder])) else "results"
+
+    @property
+    def is_single(self) -> bool:
+        return self.path.is_file() or bool(parts_of(self.path))
+
+    def description(self) -> dict[str, Any]:
+        return {"path": str(self.path), "topic": self.topic}
+
+    def files(self, sequence: Sequence) -> list[Path]:
+        found = self.find(sequence)
+        return (parts_of(found) or [found]) if found else []
+
+    def load(self) -> Follower:
+        return _RecordingFollower(self) if self.kind == "recording" else _FileFollower(self)
+
+    def find(self, sequence: Sequence) -> Path | None:
+        if self.is_single:
+            return self.path
+        folder, _, name = sequence.name.rpartition("/")
+        number = re.search(r"\.\d+$", sequence.label_file.stem) if sequence.label_file else None
+        names = {_plain(name), _plain(name + (number[0] if number else ""))}  # OTB's Human4 is also Human4-2
+        places = (self.path / sequence.dataset / folder, self.path / folder)
+        for entry in (entry for place in places if place.is_dir() for entry in listing(place)):
+            if parts_of(entry) or entry.suffix in (".txt", ".csv", ".tsv"):
+                if _plain(entry.name if entry.is_dir() else entry.stem) in names:
+                    return entry
+            elif _plain(entry.name) in names and (file := entry / f"{entry.name}_001.txt").exists():  # GOT-10k's way
+                return file
+        return None
+
+    def require(self, sequence: Sequence) -> Path:
+        if (found := self.find(sequence)) is None:
+            raise InputError(f"{self.path} has no results named {sequence.name}")
+        return found
+
+
+def _plain(name: str) -> str:
+    """Toolkits write Jogging-1, Jogging.1, jogging_1."""
+    return re.sub(r"[._]", "-", name.lower())
+
+
+class _FileFollower:
+    device = ""
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored = stored
+
+    def start(self, sequence: Sequence, index: int, shot: Shot, box: tuple[float, ...]) -> Guess:
+        table = _one_target(read_table(self._stored.require(sequence)), sequence.target)
+        columns = named_columns(table)
+        self._labels, self._frames = labels_in(table, results=True), sequence.frames.path
+        self._states = [_state(table, number, columns.get("state")) for number in range(len(table.rows))]
+        self._index = index - 1
+        return self.step(shot)._replace(box=box)  # every toolkit gives the first box away
+
+    def step(self, shot: Shot) -> Guess:
+        self._index += 1
+        if self._index >= len(self._states):
+            return Guess()
+        return Guess(tuple(self._labels.boxes[self._index].tolist()), self._states[self._index])
+
+    def finish(self, count: int) -> None:
+        self._labels.for_frames(count, self._frames)
+
+
+def _one_target(table: Table, target: str | None) -> Table:
+    column = named_columns(table).get("id")
+    ids = {row.cells[column] for row in table.rows if column is not None and column < len(row.cells)} - {""}
+    if column is None or len(ids) < 2:
+        return table
+    if target not in ids:
+        raise InputError(f"{table.path} has several targets ({', '.join(sorted(ids)[:20])}); choose with --target")
+    return Table(table.path, table.header, [row for row in table.rows if row.cells[column : column + 1] == [target]])
+
+
+def _state(table: Table, number: int, column: int | None) -> str:
+    row = table.rows[number]
+    if column is None:
+        return UNSTATED
+    state = "".join(row.cells[column : column + 1]).lower() or SKIPPED
+    if state not in (*(known.value for known in State), SKIPPED):
+        raise table.error(row, f"the state must be one of {', '.join(State)}, not {state[:40]!r}")
+    return state
+
+
+class _RecordingFollower:
+    """A frame that the node skipped has no message, and counts as a miss."""
+
+    device = ""
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored = stored
+
+    def start(self, sequence: Sequence, index: int, shot: Shot, box: tuple[float, ...]) -> Guess:
+        from hktrack_ros.media.bags.detections import Sightings
+        from hktrack_ros.media.bags.reader import Bag
+
+        bag, name = Bag(self._stored.require(sequence)), self._stored.topic
+        types = [STATUS, DETECTIONS, DETECTION]  # the status also has the state, and the best guess while not tracking
+        if name is None:
+            types = [kind for kind in types if kind in {topic.type for topic in bag.topics.values()}][:1]
+        topic = bag.choose(name, types, "detection", "--results-topic")
+        if topic.type != STATUS and not name and LABEL_TOPIC.search(topic.name):
+            raise InputError(f"{topic.name} of {bag.path} is named like labels; to score it, give --results-topic")
+        self._sightings, self._epoch = Sightings(bag, topic, sequence.target), sequence.frames.epoch
+        self._matched = 0
+        return self.step(shot)
+
+    def step(self, shot: Shot) -> Guess:
+        sighting = self._sightings.take(self._epoch + shot.nanoseconds)
+        self._matched += sighting is not None
+        return Guess(*sighting) if sighting else Guess()
+
+    def finish(self, count: int) -> None:
+        if not self._matched:
+            raise InputError(f"{self._sightings.origin} has no frame's stamp; evaluate on the bag that was played")

@@ -1,0 +1,108 @@
+"""The figures of an evaluation, as `scores.json` holds them. Keys may be added, but none changes its meaning."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from hktrack_ros.evaluation.attributes import measured_attributes
+from hktrack_ros.evaluation.entrants import SKIPPED, Entrant
+from hktrack_ros.evaluation.evaluation import Evaluation
+from hktrack_ros.evaluation.losses import find_losses
+from hktrack_ros.evaluation.runs import Run
+from hktrack_ros.evaluation.scores import average, paired_difference
+from hktrack_ros.evaluation.sequence import HALVES
+
+TIMED_HERE = ("tracker", "peer")
+Figures = dict[str, Any]
+
+
+def summarise(evaluation: Evaluation) -> dict[str, Figures]:
+    """One object for each entrant that has any run."""
+    return {one.name: _entrant(evaluation, one) for one in evaluation.entrants if evaluation.runs[one.name]}
+
+
+def _entrant(evaluation: Evaluation, entrant: Entrant) -> Figures:
+    runs = evaluation.runs[entrant.name]
+    datasets, attributes = defaultdict(list), defaultdict(list)
+    sequences = [sequence for sequence in evaluation.sequences if sequence.key in runs]
+    for sequence in sequences:
+        datasets[sequence.dataset].append(sequence)
+        for attribute in (*sequence.attributes, *measured_attributes(runs[sequence.key].truth)):
+            attributes[attribute].append(sequence.key)
+
+    def compared(keys: list[str]) -> Figures:
+        return _figures([runs[key] for key in keys], curves=True) | {"versus": _versus(evaluation, entrant, keys)}
+
+    def halves(members: list[Any]) -> Figures:
+        split = {half: [runs[one.key] for one in members if one.half == half] for half in HALVES}
+        return {half: _figures(own) for half, own in split.items() if own}
+
+    return compared(list(runs)) | {
+        "kind": entrant.kind,
+        "device": next(iter(runs.values())).device,
+        "settings": entrant.description(),
+        "datasets": {
+            name: compared([one.key for one in members]) | {"halves": halves(members)}
+            for name, members in datasets.items()
+        },
+        "attributes": {name: _figures([runs[key] for key in keys]) for name, keys in sorted(attributes.items())},
+        "per_sequence": {key: _figures([run]) | {"losses": _losses(run)} for key, run in runs.items()},
+        "failed": evaluation.problems | evaluation.errors[entrant.name],
+    }
+
+
+def _figures(runs: list[Run], curves: bool = False) -> Figures:
+    scores = asdict(average(run.scores for run in runs))
+    return {name: value for name, value in scores.items() if curves or not name.endswith("_curve")} | {
+        "sequences": len(runs),
+        "frames": sum(len(run.ms) for run in runs),
+        "skipped_frames": sum(int((run.states == SKIPPED).sum()) for run in runs),
+        "ms": _times(runs),
+    }
+
+
+def _times(runs: list[Run]) -> Figures | None:
+    """Over all frames together, without each sequence's first."""
+    steps = _timed(np.concatenate([run.ms[1:] for run in runs]))
+    if not steps.size:
+        return None
+    firsts = _timed([run.ms[0] for run in runs])
+    median, p90, p99 = np.percentile(steps, (50, 90, 99)).tolist()
+    first = float(np.median(firsts)) if firsts.size else None
+    return {"median": median, "mean": float(steps.mean()), "p90": p90, "p99": p99, "first_frame": first}
+
+
+def _timed(ms: Iterable[float]) -> Any:
+    values = np.asarray(ms)
+    return values[~np.isnan(values)]
+
+
+def _versus(evaluation: Evaluation, entrant: Entrant, keys: list[str]) -> Figures:
+    """Against each other entrant, on the sequences that both have."""
+    comparisons = {}
+    for other in evaluation.entrants:
+        shared = [key for key in keys if key in evaluation.runs[other.name]]
+        if other is entrant or not shared:
+            continue
+        ours, theirs = ([evaluation.runs[one.name][key] for key in shared] for one in (entrant, other))
+        comparison: Figures = {
+            name: asdict(paired_difference(*([getattr(run.scores, name) for run in side] for side in (ours, theirs))))
+            for name in ("auc", "precision")
+        }
+        own_ms, other_ms = _times(ours), _times(theirs)
+        timed = entrant.kind in TIMED_HERE and other.kind in TIMED_HERE
+        comparison["speed"] = other_ms["median"] / own_ms["median"] if timed and own_ms and other_ms else None
+        comparisons[other.name] = comparison
+    return comparisons
+
+
+def _losses(run: Run) -> list[Figures]:
+    return [
+        {"frame": run.first + loss.start, "frames": loss.frames, "recovered": loss.recovered}
+        for loss in find_losses(run.iou)
+    ]
