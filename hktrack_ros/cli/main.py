@@ -16,6 +16,9 @@ from collections.abc import Sequence
 
 COMMANDS = {
     "track": "follow targets through a video, a folder of images or a bag",
+    "evaluate": "score trackers on labelled sequences, and write a report",
+    "sweep": "search for the best settings on labelled sequences",
+    "bag": "turn a labelled sequence into a bag",
 }
 _FAILED, _REFUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 

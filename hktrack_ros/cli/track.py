@@ -95,7 +95,7 @@ def _first_boxes(texts: list[str], shot: Shot) -> list[Box]:
     if texts:
         frame = as_frame(shot.image)
         numbers = (re.findall(r"[^\s,;()\[\]]+", text) for text in texts)
-        return [first_box(values, frame.width, frame.height) for values in numbers]  # type: ignore[arg-type]
+        return [first_box(values, frame.width, frame.height) for values in numbers]
     boxes = pick_boxes(shot.pixels())
     print(
         "hktrack: to repeat this run, add", *(f"--box={x:g},{y:g},{w:g},{h:g}" for x, y, w, h in boxes), file=sys.stderr

@@ -106,3 +106,8 @@ def _losses(run: Run) -> list[Figures]:
         {"frame": run.first + loss.start, "frames": loss.frames, "recovered": loss.recovered}
         for loss in find_losses(run.iou)
     ]
+
+
+def shown(value: float | None, form: str = ".3f") -> str:
+    """A figure as text, also one that does not apply."""
+    return "–" if value is None else format(value, form)

@@ -107,4 +107,4 @@ def image_message(header: Any, pixels: Pixels) -> Any:
 
     height, width = pixels.shape[:2]
     data = np.ascontiguousarray(pixels).reshape(-1)
-    return known_types().types[IMAGE](header, height, width, "bgr8", 0, width * 3, data)  # type: ignore[call-arg]
+    return known_types().types[IMAGE](header, height, width, "bgr8", 0, width * 3, data)

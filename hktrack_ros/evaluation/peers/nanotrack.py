@@ -71,7 +71,7 @@ class NanoTrack:
         left, top = math.floor(self._x - side / 2), math.floor(self._y - side / 2)
         inside: Any = pixels[max(top, 0) : top + side, max(left, 0) : left + side]
         if inside.shape[:2] == (side, side):
-            return cv2.resize(inside, (size, size))[None]  # type: ignore[return-value]
+            return cv2.resize(inside, (size, size))[None]
         step = side / size
         matrix = np.array([[step, 0, left + (step - 1) / 2], [0, step, top + (step - 1) / 2]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -96,7 +96,9 @@ class Bag:
             if not write_ahead_log(file):
                 with suppress(Exception):  # a broken index fails in many ways; the scan then says what is wrong
                     opened = rosbag1.Reader(file) if storage_of(file) == "bag" else rosbag2.Reader(file)
-                    reader = stack.enter_context(opened)
+                    opened.open()
+                    stack.callback(opened.close)
+                    reader = opened
             yield file, reader
 
     def _indexed(

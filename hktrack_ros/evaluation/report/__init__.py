@@ -1,0 +1,71 @@
+"""The report folder: one self-contained page, the scores as JSON, and each run as CSV."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hktrack_ros.evaluation import fingerprints
+from hktrack_ros.evaluation.entrants import Entrant
+from hktrack_ros.evaluation.evaluation import Evaluation
+from hktrack_ros.evaluation.report.page import render
+from hktrack_ros.evaluation.sequence import Sequence
+from hktrack_ros.evaluation.summary import TIMED_HERE, Figures
+
+PAGE, SCORES, RUN, CACHE = "report.html", "scores.json", "run.json", "cache"
+_FORMAT = 1
+
+
+def report_files(folder: Path, sequences: list[Sequence], entrants: list[Entrant]) -> Iterator[Path]:
+    """Every file that `write_report` may replace."""
+    yield from (folder / name for name in (PAGE, SCORES, RUN))
+    for entrant in entrants:
+        if entrant.kind in TIMED_HERE:
+            yield from (_result_file(folder, entrant.name, sequence.key) for sequence in sequences)
+
+
+def write_report(
+    folder: Path,
+    evaluation: Evaluation,
+    scores: dict[str, Figures],
+    reference: str,
+    missing: Mapping[str, str] = {},
+    sweep: Figures | None = None,
+) -> None:
+    """`reference` is the entrant that the others are compared with; `missing` says why a peer did not run."""
+    runs = [run for own in evaluation.runs.values() for run in own.values()]
+    facts = {
+        "format": _FORMAT,
+        "reference": reference,
+        "machines": sorted({run.machine for run in runs}),
+        "versions": fingerprints.versions(),
+        "code": fingerprints.code(),
+        "runs": len(runs),
+        "reused_runs": len(evaluation.reused),
+        "missing_peers": dict(missing),
+        "unusable_sequences": evaluation.problems,
+        "notes": {key: run.notes for own in evaluation.runs.values() for key, run in own.items() if run.notes},
+    }
+    write_json(folder / SCORES, scores)
+    write_json(folder / RUN, facts)
+    _write_whole(folder / PAGE, render(evaluation, scores, facts, sweep))
+    for name, own in evaluation.runs.items():
+        for key, run in own.items():
+            if scores[name]["kind"] in TIMED_HERE:
+                run.write_csv(_result_file(folder, name, key))
+
+
+def write_json(path: Path, value: Any) -> None:
+    _write_whole(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def _result_file(folder: Path, entrant: str, key: str) -> Path:
+    return folder / "results" / entrant / f"{key}.csv"
+
+
+def _write_whole(path: Path, text: str) -> None:
+    partial = path.with_name(f"{path.name}.partial")
+    partial.write_text(text, encoding="utf-8", errors="replace")
+    partial.replace(path)

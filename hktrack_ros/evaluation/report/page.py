@@ -1,0 +1,74 @@
+"""Fills the report's template. Everything that came from the user is escaped by it."""
+
+from __future__ import annotations
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from hktrack_ros.evaluation import losses
+from hktrack_ros.evaluation.evaluation import Evaluation
+from hktrack_ros.evaluation.report import charts
+from hktrack_ros.evaluation.scores import NORMALISED_THRESHOLDS, ON_TARGET_IOU, OVERLAP_THRESHOLDS, PIXEL_THRESHOLDS
+from hktrack_ros.evaluation.summary import TIMED_HERE, Figures, shown
+
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4bb8", "#6b7280")
+
+
+def render(evaluation: Evaluation, scores: dict[str, Figures], facts: Figures, sweep: Figures | None) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["shown"] = shown
+    environment.globals.update(charts=charts, colours=dict(zip(scores, itertools.cycle(_COLOURS))))
+    subject = next(iter(scores))
+    own = scores[subject]["per_sequence"]
+    scored = [one for one in evaluation.sequences if any(one.key in runs for runs in evaluation.runs.values())]
+    datasets = list(dict.fromkeys(sequence.dataset for sequence in scored))
+    return environment.get_template("page.html").render(
+        scores=scores,
+        facts=facts,
+        sweep=sweep,
+        evaluation=evaluation,
+        subject=subject,
+        reference=facts["reference"],
+        sequences=sorted(scored, key=lambda sequence: own[sequence.key]["auc"] if sequence.key in own else -1),
+        datasets={name: _of_each(scores, "datasets", name) for name in datasets},
+        attributes={
+            name: _of_each(scores, "attributes", name)
+            for name in sorted({name for figures in scores.values() for name in figures["attributes"]})
+        },
+        per_sequence={sequence.key: _of_each(scores, "per_sequence", sequence.key) for sequence in scored},
+        plots=_plots(scores),
+        loss_frames=losses.MIN_FRAMES,
+        on_target=ON_TARGET_IOU,
+    )
+
+
+def _of_each(scores: dict[str, Figures], section: str, name: str) -> dict[str, Any]:
+    return {entrant: figures[section][name] for entrant, figures in scores.items() if name in figures[section]}
+
+
+def _plots(scores: dict[str, Figures]) -> list[charts.Plot]:
+    plots = [
+        charts.curves(title, across, thresholds, {name: figures[curve] for name, figures in scores.items()})
+        for title, across, thresholds, curve in (
+            ("Success", "IoU above", OVERLAP_THRESHOLDS, "success_curve"),
+            ("Precision", "centre error at most, in pixels", PIXEL_THRESHOLDS, "precision_curve"),
+            (
+                "Normalised precision",
+                "centre error at most, in box sizes",
+                NORMALISED_THRESHOLDS,
+                "normalised_precision_curve",
+            ),
+        )
+    ]
+    timed = {name: one for name, one in scores.items() if one["kind"] in TIMED_HERE and one["ms"]}
+    points = {name: (1000 / figures["ms"]["median"], figures["auc"]) for name, figures in timed.items()}
+    return [charts.accuracy_against_speed(points), *plots] if points else plots

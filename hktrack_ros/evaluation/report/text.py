@@ -1,0 +1,43 @@
+"""The headline figures, for a terminal."""
+
+from __future__ import annotations
+
+from hktrack_ros.evaluation.summary import Figures, shown
+
+_COLUMNS = ("success", "tune", "check", "precision", "wrong", "held", "absent", "ms", "p99", "first", "speed")
+
+
+def table(scores: dict[str, Figures], reference: str) -> str:
+    """One block for each dataset, and one for all together if there are several."""
+    names = dict.fromkeys(dataset for figures in scores.values() for dataset in figures["datasets"])
+    blocks = [(one, {name: f["datasets"][one] for name, f in scores.items() if one in f["datasets"]}) for one in names]
+    lines = []
+    for title, block in blocks + [("all", scores)] * (len(blocks) > 1):
+        lines.append([title, *_COLUMNS, f"success minus {reference} (95% interval)" if len(scores) > 1 else ""])
+        most = max(figures["sequences"] for figures in block.values())
+        for name, figures in block.items():
+            partial = f" (on {figures['sequences']} of {most})" if figures["sequences"] < most else ""
+            lines.append([f"  {name}{partial}", *_cells(figures, reference)])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]).rstrip()
+        for first, *middle, last in lines
+    )
+
+
+def difference(gap: Figures) -> str:
+    interval = "" if gap["low"] is None else f" ({gap['low']:+.3f} to {gap['high']:+.3f})"
+    return f"{gap['mean']:+.3f}{interval}"
+
+
+def _cells(figures: Figures, reference: str) -> list[str]:
+    halves, ms, versus = figures.get("halves", {}), figures["ms"] or {}, figures["versus"].get(reference, {})
+    return [
+        shown(figures["auc"]),
+        *(shown(halves.get(half, {}).get("auc")) for half in ("tune", "check")),
+        shown(figures["precision"]),
+        *(shown(figures[name], ".1%") for name in ("wrong_claims", "held", "absent_claimed")),
+        *(shown(ms.get(name), ".2f") for name in ("median", "p99", "first_frame")),
+        f"{versus['speed']:.2f}x" if versus.get("speed") else shown(None),
+        difference(versus["auc"]) if versus else "",
+    ]
