@@ -72,7 +72,6 @@ class _Picker:
         self._window.after(100, self._wake)  # Python sees Ctrl-C only when it gets to run
 
     def _press(self, event: Any) -> None:
-        self._canvas.focus_force()
         self._corner = event.x, event.y
 
     def _dragged_to(self, event: Any) -> Box:

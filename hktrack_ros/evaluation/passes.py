@@ -27,6 +27,7 @@ from hktrack_ros.tracking.frame import as_frame
 
 _BLOCK_FRAMES, _BLOCK_PIXELS = 32, 30_000_000
 _worker = threading.local()  # a Dask worker may have several threads, and a tracker serves one
+_loading = threading.Lock()  # exporting a network is not safe from two threads
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def _loaded(task: Task) -> list[tuple[Entrant, Follower | str]]:
     for key in keys:
         try:
             if key not in _worker.loaded:
-                _worker.loaded[key] = key[0].load()
+                with _loading:
+                    _worker.loaded[key] = key[0].load()
         except Exception as error:
             errors[key] = describe(error)
     return [(key[0], errors.get(key) or _worker.loaded[key]) for key in keys]

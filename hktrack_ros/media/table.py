@@ -14,6 +14,7 @@ from hktrack_ros.tracking.errors import InputError
 MAX_BYTES = 64 << 20
 _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_COMMENT = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?])")  # not a spreadsheet's #N/A or #DIV/0!
 _THOUSANDS = re.compile(r"-?(1[0-6]|[1-9])[.,]\d{3}")  # no image is wider than 16,384 px
 
 
@@ -58,7 +59,7 @@ def read_table(path: Path) -> Table:
     rows: list[Row] = []
     for number, line in enumerate(text.split("\n"), 1):
         line = line.strip(" \xa0\x1a")
-        comment = line.startswith("#") and not line.lower().startswith("#n/a")
+        comment = bool(_COMMENT.match(line))
         if not line or (comment and rows):
             continue
         try:
@@ -77,19 +78,24 @@ def read_table(path: Path) -> Table:
 
 def _split(line: str) -> list[str]:
     line = line.strip("[]()").replace("\u2212", "-")
-    for delimiter in ";\t|,":
-        if line.count(delimiter) >= 3:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            cells = [cell.strip().strip("',").strip() for cell in cells]
-            if delimiter != "," or not re.search(r"^[\d,.-]+\d +[-\d]", line):  # else these are decimal commas
-                return cells
-    return [cell.strip("\"',") for cell in (line.split() if len(line.split()) >= 4 else re.split(r"[\s,;]+", line))]
+    words = [word.strip("\"',") for word in line.split()]
+    delimiter = next((mark for mark in ";\t|," if line.count(mark) >= 3), None)
+    if len(words) >= 4 and (delimiter is None or (delimiter == "," and all(map(_is_value, words)))):
+        return words  # any commas within them are decimal ones
+    if delimiter is None:
+        return re.split(r"[\s,;]+", line)
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip().strip("',").strip() for cell in cells]
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or cell.lower() in _MISSING
 
 
 def _is_data(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) or cell.lower() in _MISSING for cell in filled)
-    return numbers == len(filled) > 0 or (numbers >= 3 and 2 * numbers >= len(filled))
+    values = sum(map(_is_value, filled))
+    return values == len(filled) > 0 or (values >= 3 and 2 * values >= len(filled))
 
 
 def _refuse_thousands(table: Table, mark: str) -> None:

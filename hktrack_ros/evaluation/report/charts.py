@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hktrack_ros.evaluation.runs import Run
+from hktrack_ros.tracking.geometry import Box, Point
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 348, 10, 226  # of a plot's area
 TIMELINE_WIDTH, TIMELINE_HEIGHT = 1000, 44
 _TIMELINE_POINTS = 500
-_LABEL_HEIGHT = 12
+_LABEL_HEIGHT, _LETTER_WIDTH = 11, 5.6
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Mark(NamedTuple):
     name: str
     x: float
     y: float
-    label_y: float
+    label: Point  # its centre
 
 
 class Plot(NamedTuple):
@@ -66,11 +67,20 @@ def accuracy_against_speed(points: Mapping[str, tuple[float, float]]) -> Plot:
     x = Axis("frames per second", tuple(step for step in steps if slowest <= step <= fastest), LEFT, RIGHT, True)
     low, high = max(math.floor(min(successes) * 10 - 0.2), 0), min(math.ceil(max(successes) * 10 + 0.2), 10)
     y = Axis("success", tuple(tenth / 10 for tenth in range(low, high + 1)), BOTTOM, TOP)
-    marks, label_y = [], -math.inf
-    for name, (rate, success) in sorted(points.items(), key=lambda point: -point[1][1]):
-        label_y = max(y.place(success) + 4, label_y + _LABEL_HEIGHT)  # labels of close marks stack
-        marks.append(Mark(name, x.place(rate), y.place(success), label_y))
+    dots = {name: (x.place(rate), y.place(success)) for name, (rate, success) in points.items()}
+    taken = [Box.around(dot, _LABEL_HEIGHT, _LABEL_HEIGHT) for dot in dots.values()]
+    marks = []
+    for name, dot in dots.items():
+        taken.append(_free_place(dot, len(name) * _LETTER_WIDTH, taken))
+        marks.append(Mark(name, *dot, taken[-1].centre))
     return Plot("Accuracy against speed", x, y, marks=tuple(marks))
+
+
+def _free_place(dot: Point, width: float, taken: list[Box]) -> Box:
+    """The nearest place for a label that covers no dot and no other label."""
+    shifts = ((across * (width / 2 + 7), lines * _LABEL_HEIGHT) for lines in (0, -1, 1, -2, 2) for across in (0, 1, -1))
+    places = [Box.around((dot[0] + dx, dot[1] + dy), width, _LABEL_HEIGHT - 1) for dx, dy in shifts]
+    return min(places, key=lambda box: (not LEFT <= box.x <= RIGHT + 10 - width, sum(map(box.iou, taken))))
 
 
 class Stretch(NamedTuple):
