@@ -13,7 +13,7 @@ import yaml
 from hktrack_ros.tracking.errors import InputError
 from hktrack_ros.tracking.frame import MAX_SIDE
 from hktrack_ros.tracking.geometry import first_box
-from hktrack_ros.tracking.setting_table import setting
+from hktrack_ros.tracking.setting_table import Setting, setting
 from hktrack_ros.tracking.settings import Settings
 
 NODE_NAME = "tracker"
@@ -63,10 +63,18 @@ class NodeSettings(Settings):
     depth_tolerance: float = setting(
         0.02, "The most seconds between the stamps of an image and its depth image.", limits=(0, 1)
     )
+    depth_wait: float = setting(
+        0.1, "The most seconds that a result waits for a depth image that is on its way.", limits=(0, 1)
+    )
     target_frame_prefix: str = setting(
         "", "A target's TF frame is this plus its id; empty takes <namespace>/<node>/target_.", live=False
     )
     bond: bool = setting(True, "Keep a bond with nav2_lifecycle_manager, if bondpy is installed.", live=False)
+
+
+def allowed_values(row: Setting) -> str:
+    """In words; empty where the type says it all."""
+    return f"{row.limits[0]:g} to {row.limits[1]:g}" if row.limits else ", ".join(row.choices)
 
 
 def owned_by_ros(name: str) -> bool:

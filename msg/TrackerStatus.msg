@@ -6,7 +6,7 @@ TargetStatus[] targets  # in order of selection
 float64 latency         # seconds from the image's arrival to its results
 float64 step_time       # the tracker's part of that
 
-# Counted since activation.
+# Counted since the node was configured.
 uint64 received_frames
 uint64 skipped_frames   # overtaken by a newer frame, or over max_rate
 uint64 bad_frames       # malformed, or in an encoding that cannot be converted

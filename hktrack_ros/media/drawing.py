@@ -71,7 +71,7 @@ def draw_overlay(
             for corner_y, down in ((y, h * reach), (y + h, -h * reach)):
                 points = [(corner_x + across, corner_y), (corner_x, corner_y), (corner_x, corner_y + down)]
                 _line(picture, points, colour, thickness)
-        _tag(picture, _caption(result, locations.get(result.id)), (x - thickness / 2, y), colour, scale)
+        _tag(picture, caption(result, locations.get(result.id)), (x - thickness / 2, y), colour, scale)
     if corner is not None:
         cv2.drawMarker(picture, _pixel(corner), _DARK, cv2.MARKER_CROSS, 14 * thickness, 2 * thickness)
         cv2.drawMarker(picture, _pixel(corner), _WHITE, cv2.MARKER_CROSS, 14 * thickness, thickness)
@@ -84,7 +84,7 @@ def draw_heatmap(maps: Maps, result: Result | None = None) -> Pixels:
     """The search crop, then each map over a dim copy of it, side by side; `result` adds its box and caption."""
     crop: Any = _to_panel(maps.crop)
     grey = cv2.cvtColor(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
-    panels = [("search area" if result is None else _caption(result, None), crop)]
+    panels = [("search area" if result is None else caption(result, None), crop)]
     for name, layer in maps.layers.items():
         levels = _to_panel((np.clip(np.nan_to_num(layer), 0, 1) * 255).astype(np.uint8))
         panels.append((name, cv2.addWeighted(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), 0.8, grey, 0.2, 0)))
@@ -96,7 +96,7 @@ def draw_heatmap(maps: Maps, result: Result | None = None) -> Pixels:
     return np.hstack([_titled(panel, title) for title, panel in panels])
 
 
-def _caption(result: Result, location: Location | None) -> str:
+def caption(result: Result, location: Location | None) -> str:
     words = [result.id[:16], result.label[:16], result.state.value]
     if result.state is not State.INITIALIZING:
         words.append(f"{result.score:.0%}")

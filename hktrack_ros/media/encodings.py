@@ -34,7 +34,11 @@ ENCODINGS = (*_PACKED, "mono16", *_YUV422, *_YUV420, *_BAYER)
 
 _DEPTH = {"16uc1": ("u2", 0.001), "mono16": ("u2", 0.001), "32fc1": ("f4", 1.0)}  # type, metres a unit (REP 118)
 _PAGE = 4096  # drivers may round a buffer up to a whole page
-_CV_BRIDGE_TRIAL = "import cv_bridge, numpy; cv_bridge.core.CvBridge(); from cv_bridge.boost.cv_bridge_boost import cvtColor2; cvtColor2(numpy.zeros((2, 2, 3), 'u2'), 'bgr16', 'bgr8')"  # noqa: E501
+_CV_BRIDGE_TRIAL = """
+import cv_bridge, types
+image = types.SimpleNamespace(encoding="bgr16", width=1, height=1, step=6, is_bigendian=0, data=bytes(6))
+cv_bridge.CvBridge().imgmsg_to_cv2(image, "bgr8")
+"""
 
 
 def image_frame(message: Any) -> CameraFrame:
@@ -58,22 +62,30 @@ def image_frame(message: Any) -> CameraFrame:
     return _through_cv_bridge(message)
 
 
-def compressed_frame(message: Any) -> CameraFrame:
-    """A decoded sensor_msgs/CompressedImage. The data says what it is; `format` only tells the channel order."""
+def compressed_size(message: Any) -> tuple[int, int]:
+    """A sensor_msgs/CompressedImage's width and height, from its header: nothing is decoded."""
     if "compressedDepth" in message.format:
         raise InputError(f"{message.format!r} is a depth image, not a camera picture")
-    data = np.frombuffer(message.data, np.uint8)
+    data = bytes(message.data)
     try:
-        with PIL.Image.open(io.BytesIO(data.data)) as header:  # the size is checked before any memory is taken
+        with PIL.Image.open(io.BytesIO(data)) as header:
             check_size(*header.size)
-            cut_short = header.format == "JPEG" and _ends_within_scan(data.tobytes())
-        values: Any = None if cut_short else cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+            # Decoders fill the missing part of a cut JPEG with grey, and say nothing.
+            if header.format != "JPEG" or data.rfind(b"\xff\xda", max(data.rfind(b"\xff\xd9"), 0)) < 0:
+                return header.size
     except PIL.Image.DecompressionBombError as error:
         raise InputError(f"the compressed image is too large: {error}") from None
-    except (OSError, cv2.error):
-        values = None
+    except OSError:
+        pass
+    raise _not_a_picture(message)
+
+
+def compressed_frame(message: Any) -> CameraFrame:
+    """A decoded sensor_msgs/CompressedImage. The data says what it is; `format` only tells the channel order."""
+    compressed_size(message)  # before any memory is taken
+    values: Any = cv2.imdecode(np.frombuffer(message.data, np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None or values.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"{len(data)} bytes of format {message.format!r} are not a whole JPEG, PNG or TIFF picture")
+        raise _not_a_picture(message)
     original, _, stored = message.format.lower().partition(";")
     if values.ndim == 2 and values.dtype == np.uint16:
         return Mono16Frame(values)
@@ -126,9 +138,8 @@ def _as_planes(message: Any) -> SimpleNamespace:
     )
 
 
-def _ends_within_scan(jpeg: bytes) -> bool:
-    """Decoders fill the missing part of a cut JPEG with grey, and say nothing."""
-    return jpeg.rfind(b"\xff\xd9") < jpeg.rfind(b"\xff\xda")
+def _not_a_picture(message: Any) -> InputError:
+    return InputError(f"{len(message.data)} bytes of format {message.format!r} are not a whole JPEG, PNG or TIFF image")
 
 
 @functools.cache

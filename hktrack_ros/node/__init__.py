@@ -1,0 +1,1 @@
+"""The lifecycle node, its bag player and its demo: the only place that imports rclpy."""

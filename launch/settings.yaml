@@ -1,0 +1,47 @@
+# The settings that the launch files take as arguments.
+# Generated from the settings table by `./run.sh settings`.
+tracker: The appearance model.
+device: Where the network runs; auto takes a GPU if there is one.
+threads: CPU threads for the network.
+precision: auto uses 16-bit arithmetic where the processor has it; fp32 never does.
+weights: A weights file to use in place of the tracker's own.
+backbone: The ImageNet trunk.
+crop_size: 'fusion: the search crop''s side; the target spans 48.'
+trunk_folder: A folder filled by `hktrack weights`, in place of the hub.
+max_rate: The most frames tracked per second; 0 for no limit.
+max_targets: The most targets tracked at once.
+lambda: The motion prior's σ is √(w·h) / lambda.
+kernel_size: The colour map's Gaussian filter, in pixels of a 255 px crop; odd.
+template_update_rate: How much of the adaptive template one frame renews.
+object_update_rate: How much of the object's histogram one frame renews.
+background_update_rate: How much of the background's histogram one frame renews.
+use_colour: Whether the colour prior applies. It turns itself off on grey images.
+colour_strength: The colour prior is 1 - strength + strength × likelihood.
+colour_box_mean: Whether a place scores the mean colour likelihood of a box around it.
+colour_bins: Histogram bins per channel.
+colour_resolution: The side of the colour map, in pixels.
+histogram_regulariser: The λ of HKSiamFC's Eq. 8.
+use_kalman: Whether the Kalman prediction places the search and the motion prior applies.
+motion_strength: The motion prior is 1 - strength + strength × likelihood.
+agility: 'Process noise: how far the speed drifts in a second, in √(w·h)/s.'
+scale_step: The ratio between the three scales searched.
+scale_penalty: The factor on the response of a changed scale.
+size_rate: How much of a measured change of size one frame takes.
+keep_confidence: Below this a tracked target is uncertain; 0 for never.
+resume_confidence: From this on an uncertain target is tracked again.
+found_confidence: What a candidate for a lost target must hold.
+learn_confidence: Below this nothing is learned.
+coast_time: Seconds of uncertainty after which a target is lost.
+verify_time: Seconds for which a candidate must hold to be taken.
+autostart: Configure and activate at start, without a lifecycle manager.
+initial_box: Left, top, width and height of a target on the first frame.
+image_transport: compressed takes CompressedImage from <image>/compressed.
+buffer_seconds: How long frames are kept, so that a late selection starts on its own frame.
+buffer_megabytes: The most memory that kept frames may take.
+forget_after: Seconds after which a lost target is cleared; 0 searches for ever.
+rectified: Whether the image is free of lens distortion; auto says yes when the topic's name contains 'rect'.
+target_height: The targets' real height in metres, which gives a range without depth; 0 if unknown.
+depth_tolerance: The most seconds between the stamps of an image and its depth image.
+depth_wait: The most seconds that a result waits for a depth image that is on its way.
+target_frame_prefix: A target's TF frame is this plus its id; empty takes <namespace>/<node>/target_.
+bond: Keep a bond with nav2_lifecycle_manager, if bondpy is installed.

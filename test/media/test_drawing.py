@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hktrack_ros.media.drawing import STATE_COLOURS, Trails, draw_heatmap, draw_overlay
+from hktrack_ros.tracking import Box, Maps, Result, State
+
+
+def result(box, state=State.TRACKING, spread=5.0, label=""):
+    return Result("1", label, box, 0.8, state, (0, 0), box.centre, spread)
+
+
+@pytest.mark.parametrize("state", State)
+def test_only_a_tracked_target_has_a_full_box(state):
+    picture = draw_overlay(np.zeros((480, 640, 3), np.uint8), [result(Box(200, 200, 100, 100), state)])
+    assert tuple(picture[300, 205]) == STATE_COLOURS[state]
+    assert picture[300, 250].any() == (state is State.TRACKING)
+
+
+@given(
+    st.builds(Box, *[st.floats(-1e12, 1e12)] * 2, *[st.floats(2, 1e12)] * 2), st.text(max_size=200), st.integers(1, 99)
+)
+def test_any_box_and_label_can_be_drawn_on_any_picture(box, label, side):
+    drawn = result(box, spread=box.w, label=label)
+    assert draw_overlay(np.zeros((side, side, 3), np.uint8), [drawn], corner=box.centre, note="a note").any()
+
+
+def test_trails_are_bounded_and_end_with_their_target():
+    trails = Trails(length=3)
+    for x in range(5):
+        trails.add([result(Box(x, 0, 2, 2))])
+    assert list(trails.points["1"]) == [(3, 1), (4, 1), (5, 1)]
+    trails.add([])
+    assert trails.points == {}
+
+
+def test_the_heatmap_has_the_crop_and_each_map_side_by_side():
+    layers = {"cold": np.zeros((17, 17), np.float32), "product": np.ones((5, 5), np.float32)}
+    heatmap = draw_heatmap(Maps(Box(0, 0, 9, 9), np.full((99, 99, 3), 50, np.uint8), layers))
+    crop, cold, hot = (panel[100, 100].sum() for panel in np.hsplit(heatmap, 3))
+    assert cold < crop == 150 < hot

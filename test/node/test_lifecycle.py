@@ -1,0 +1,113 @@
+import time
+
+import pytest
+from rig import SCENE, ids, on_target
+
+# isort: split
+from diagnostic_msgs.msg import DiagnosticStatus
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+
+from hktrack_ros.configuration import write_config
+
+
+def test_each_transition_takes_and_frees_its_own(unconfigured):
+    rig, node = unconfigured, unconfigured.node
+
+    def endpoints_become(*counts):
+        topics = node.resolve_topic_name("tracker/detections"), node.resolve_topic_name("image")
+        rig.wait_for(lambda: (node.count_publishers(topics[0]), node.count_subscribers(topics[1])) == counts, counts)
+
+    for transition, state, publishers, subscribers in [
+        ("configure", "inactive", 1, 0),
+        ("activate", "active", 1, 1),
+        ("deactivate", "inactive", 1, 0),
+        ("cleanup", "unconfigured", 0, 0),
+    ]:
+        assert rig.change_state(transition) and rig.state() == state
+        endpoints_become(publishers, subscribers)
+        assert rig.select((1, 1, 20, 20)).message == ("" if state == "active" else f"the node is {state}, not active")
+
+
+@pytest.mark.parametrize(
+    "transition",
+    [Transition(id=Transition.TRANSITION_ACTIVATE), Transition(label="cleanup"), Transition(id=99), Transition()],
+)
+def test_an_impossible_transition_is_refused_and_the_node_lives(unconfigured, transition):
+    assert not unconfigured.call(ChangeState, "change_state", transition=transition).success
+    assert unconfigured.state() == "unconfigured"
+
+
+def test_a_failed_configure_says_why_and_a_good_one_follows(unconfigured, tmp_path):
+    rig, weights = unconfigured, tmp_path / "cut.safetensors"
+    weights.write_bytes(b"\x10\0\0\0")
+    rig.set_parameters({"weights": str(weights), "trunk_folder": str(tmp_path)})
+    assert not rig.change_state("configure") and rig.state() == "unconfigured"
+    status, _ = rig.diagnosis(lambda status, _: status.level == DiagnosticStatus.ERROR)
+    assert str(tmp_path) in status.message and status.message in rig.log()
+    rig.start(weights="", trunk_folder="", initial_box=list(SCENE.box(0)))
+    assert on_target(rig.follow(range(5)), range(5))
+
+
+def test_deactivating_pauses_the_targets_and_cleaning_up_forgets_them(rig):
+    id = rig.pick()
+    rig.follow([1])
+    assert rig.change_state("deactivate")
+    rig.send(SCENE.image(2))
+    rig.pause(0.3)
+    assert rig.at("status") is None
+    assert rig.change_state("activate")
+    rig.connect()
+    assert on_target(rig.follow([3]), [3]) and ids(rig.at("status")) == [id]
+    rig.unconfigure()
+    rig.start()
+    assert rig.show(SCENE.image(4)).targets == []
+
+
+def test_cycles_leave_no_threads_files_or_memory_behind(unconfigured):
+    def after_cycles(count):
+        for _ in range(count):
+            unconfigured.start(initial_box=list(SCENE.box(0)))
+            unconfigured.follow(range(2))
+            unconfigured.unconfigure()
+        return unconfigured.process.resources()
+
+    before, after = after_cycles(3), after_cycles(5)
+    assert after[0] <= before[0] and after[1] <= before[1] and after[2] < before[2] + 40
+
+
+def test_it_starts_by_itself_from_a_file_and_shuts_down_when_active(new_rig, tmp_path):
+    write_config(tmp_path / "settings.yaml", {"initial_box": SCENE.box(0), "lambda": 2, "template_update_rate": 1e-7})
+    rig = new_rig("--params-file", tmp_path / "settings.yaml", "-p", "max_rate:=1000", "-p", "wheel_base:=0.3")
+    assert rig.state() == "active" and "ignoring 'wheel_base'" in rig.log()
+    assert [rig.parameter(name) for name in ("lambda", "template_update_rate", "max_rate")] == [2.0, 1e-7, 1000.0]
+    rig.attach()
+    assert on_target(rig.follow(range(3)), range(3))
+    assert rig.change_state("shutdown") and rig.state() == "finalized"
+    assert not rig.change_state("configure")
+    assert rig.process.stop() == 0
+
+
+def test_a_bad_value_at_start_can_be_put_right_and_it_shuts_down_when_inactive(new_rig):
+    rig = new_rig("-p", "kernel_size:=4")
+    assert rig.state() == "unconfigured" and "kernel_size must be odd" in rig.log()
+    rig.set_parameters({"kernel_size": 5})
+    assert rig.change_state("configure") and rig.change_state("shutdown") and rig.state() == "finalized"
+
+
+def test_it_shuts_down_when_unconfigured(new_rig):
+    rig = new_rig("-p", "autostart:=false")
+    assert rig.change_state("shutdown") and rig.state() == "finalized"
+
+
+def test_a_misspelt_setting_ends_it_with_the_right_name(new_rig):
+    rig = new_rig("-p", "lamda:=2.0")
+    assert rig.process.process.wait(60) == 1
+    assert "did you mean 'lambda'" in rig.process.log() and "Traceback" not in rig.process.log()
+
+
+def test_ctrl_c_during_start_up_ends_it_cleanly(new_rig):
+    rig = new_rig()
+    rig.wait_for(lambda: rig.process.resources()[2] > 60, "the imports to begin")
+    time.sleep(0.1)
+    assert rig.process.stop() == 0 and "Traceback" not in rig.process.log()

@@ -1,0 +1,159 @@
+"""Each way of picking a target, with the messages that the tools send."""
+
+import math
+
+import numpy as np
+import pytest
+from rig import MESSAGES, SCENE, ids, on_target
+
+# isort: split
+from geometry_msgs.msg import Point, PointStamped, Quaternion, Transform, TransformStamped, Vector3
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CameraInfo, Image
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2D
+
+from hktrack_ros.media.encodings import image_frame
+from hktrack_ros.media.messages import box_of
+from hktrack_ros.tracking import Box, Result, State
+
+BOX = Box(*map(float, map(round, SCENE.box(0))))
+CORNERS = (BOX.x + BOX.w, BOX.y), (BOX.x, BOX.y + BOX.h)
+
+
+def started_box(rig):
+    """On the last frame, which is shown again because no other follows."""
+    return box_of(rig.status(lambda status: [one.state for one in status.targets] == ["tracking"]).targets[0].bbox)
+
+
+def detection(rig, box, nanoseconds=None, id="", label="robot"):
+    return MESSAGES.detection(rig.header(nanoseconds), Result(id, label, box, 0.9, State.TRACKING, (0, 0), (0, 0), 0))
+
+
+def test_two_clicks_in_rqt_image_view_with_the_first_corner_shown(rig):
+    rig.listen(Image, "debug/overlay")
+    mouse = rig.publisher(Point, "tracker/debug/overlay_mouse_left")
+    rig.show(SCENE.image(0))
+    (x, y), plain = CORNERS[0], rig.arrived("debug/overlay")
+    mouse.publish(Point(x=x, y=y))
+    rig.wait_for(lambda: rig.at("debug/overlay") != plain, "the corner")
+    assert image_frame(rig.at("debug/overlay")).picture()[int(y), int(x)].tolist() == [255, 255, 255]
+    mouse.publish(Point(x=CORNERS[1][0], y=CORNERS[1][1]))
+    assert started_box(rig) == pytest.approx(BOX)
+    for _ in range(2):  # a double click clears it
+        mouse.publish(Point(x=BOX.centre[0], y=BOX.centre[1]))
+    assert rig.status(lambda status: not status.targets)
+
+
+def test_two_clicks_in_foxglove(rig):
+    mouse = rig.publisher(PointStamped, "tracker/click")
+    rig.show(SCENE.image(0))
+    for x, y in ((math.nan, 3.0), (5000.0, 3.0), *CORNERS):
+        mouse.publish(PointStamped(header=rig.header(), point=Point(x=x, y=y)))
+    assert started_box(rig) == pytest.approx(BOX)
+    assert "outside the image" in rig.log()
+
+
+def test_two_clicks_in_rvizs_3d_view(rig):
+    """The robot stands at (1, 2) of the map and faces +y; its camera is 0.5 m up."""
+
+    def link(parent, child, shift, turn):
+        transform = Transform(translation=Vector3(**shift), rotation=Quaternion(**turn))
+        return TFMessage(
+            transforms=[TransformStamped(header=rig.header(0, parent), child_frame_id=child, transform=transform)]
+        )
+
+    def click(pixel, ahead):
+        right, down = (np.array(pixel) - (160, 120)) / 260 * ahead
+        point = Point(x=1 + right, y=2.0 + ahead, z=0.5 - down)
+        mouse.publish(PointStamped(header=rig.header(10**18, "map"), point=point))
+
+    mouse = rig.publisher(PointStamped, "tracker/click")
+    rig.show(SCENE.image(0))
+    click(CORNERS[0], 2)
+    rig.wait_for_log("no camera info")
+
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    mounting = link("base_link", "camera", {"z": 0.5}, {"x": -0.5, "y": 0.5, "z": -0.5, "w": 0.5})
+    rig.node.create_publisher(TFMessage, "/tf_static", latched).publish(mounting)
+    odometry = link("map", "base_link", {"x": 1.0, "y": 2.0}, {"z": 0.5**0.5, "w": 0.5**0.5})
+    tf = rig.node.create_publisher(TFMessage, "/tf", 10)
+    rig.node.create_timer(0.05, lambda: tf.publish(odometry))
+    rig.node.create_publisher(CameraInfo, "camera_info", latched).publish(rig.camera_info(320, 240, 260))
+    rig.wait_for_camera_info(SCENE.image(0))
+    click(CORNERS[0], 2)
+    click(CORNERS[1], 4)
+    assert started_box(rig) == pytest.approx(BOX, abs=1e-6)
+    rig.wait_for(lambda: tf.get_subscription_count() == 0, "the node to leave /tf")
+
+
+def test_a_late_detection_starts_on_its_own_frame_and_catches_up(unconfigured):
+    rig = unconfigured
+    rig.start(buffer_seconds=60)
+    detector = rig.publisher(Detection2D, "tracker/select")
+    rig.show(SCENE.image(0))
+    seen = rig.now
+    for index in range(1, 25):
+        rig.show(SCENE.image(index))
+    assert SCENE.box(0).iou(SCENE.box(24)) == 0
+    detector.publish(detection(rig, SCENE.box(0), seen, id="7"))
+    assert on_target([started_box(rig)], [24])
+    rig.show(SCENE.image(25))
+    found = rig.arrived("detection")
+    assert (found.id, found.results[0].hypothesis.class_id) == ("7", "robot")
+
+
+def test_a_detector_that_repeats_itself_makes_no_new_targets_and_no_gaps(rig):
+    detector = rig.publisher(Detection2D, "tracker/select")
+    rig.show(SCENE.image(0))
+    detector.publish(detection(rig, SCENE.box(0)))
+    started_box(rig)
+    for index in range(1, 15):
+        rig.show(SCENE.image(index))
+        assert [found.id for found in rig.at("detections").detections] == ["1"]
+        detector.publish(detection(rig, SCENE.box(index).scaled(1.25 if index % 3 else 1)))
+
+
+def test_several_targets_are_added_and_cleared_one_by_one_up_to_the_limit(rig):
+    rig.set_parameters({"max_targets": 2})
+    first, second = rig.pick(label="orange"), rig.select(SCENE.look_alike_box(0), label="blue").id
+    assert "raise max_targets" in rig.select((5, 5, 30, 30)).message
+    for index in range(1, 12):
+        status = rig.show(SCENE.image(index))
+    assert [(one.id, one.label) for one in status.targets] == [(first, "orange"), (second, "blue")]
+    orange, blue = (box_of(found.bbox) for found in rig.at("detections").detections)
+    assert orange.iou(SCENE.box(11)) > 0.5 and blue.iou(SCENE.look_alike_box(11)) > 0.5
+    assert rig.arrived("detection").id == second
+    assert rig.clear(second).success and f"there are: {first}" in rig.clear(second).message
+    assert ids(rig.show(SCENE.image(12))) == [first] and rig.arrived("detection").id == first
+    assert rig.select(SCENE.look_alike_box(12)).id not in (first, second)
+    assert rig.clear().success and rig.show(SCENE.image(13)).targets == []
+
+
+def test_a_bad_request_is_refused_with_the_reason_and_the_targets_are_kept(rig):
+    id = rig.pick()
+    for box, fields, reason in [
+        ((math.nan, 0, 10, 10), {}, "not finite"),
+        ((10, 10, 0, 50), {}, "at least 2 px"),
+        ((400, 10, 50, 50), {}, "320x240 image"),
+        (BOX, {"nanoseconds": 5}, "no kept frame has the stamp"),
+        (BOX, {"nanoseconds": 10**18}, "no kept frame has the stamp"),
+        (BOX, {"label": "x" * 999}, "at most 128 characters"),
+    ]:
+        answer = rig.select(box, replace_all=True, id=id, **fields)
+        assert not answer.success and reason in answer.message
+    assert on_target(rig.follow([1]), [1]) and ids(rig.at("status")) == [id]
+
+
+def test_floods_of_clicks_and_requests_stay_within_the_limit(rig):
+    mouse, random = rig.publisher(Point, "tracker/debug/overlay_mouse_left"), np.random.default_rng(0)
+    rig.set_parameters({"max_targets": 3})
+    rig.show(SCENE.image(0))
+    for _ in range(60):
+        for x, y in random.uniform(-20, 300, (5, 2)):
+            mouse.publish(Point(x=x, y=y))
+        rig.select(random.uniform(-20, 200, 4), replace_all=bool(random.integers(2)))
+    rig.pause(0.3)
+    assert max(len(status.targets) for status in [rig.show(SCENE.image(0)), *rig.got["status"]]) <= 3
+    rig.pick()
+    assert on_target(rig.follow([1]), [1])

@@ -1,0 +1,148 @@
+"""The bag player and the demo; and, where launch_ros is installed, the launch files under the real `ros2 launch`."""
+
+import importlib.util
+import json
+import math
+import subprocess
+from pathlib import Path
+
+import camera_messages
+import pytest
+import rgbd_scene
+from rig import PERIOD, SCENE, on_target
+
+# isort: split
+from ament_index_python import get_package_share_directory
+from rclpy.serialization import serialize_message
+
+from hktrack_ros.configuration import write_config
+from hktrack_ros.media.bags.reader import Bag
+from hktrack_ros.media.bags.writer import BagWriter
+from hktrack_ros.media.messages import DETECTION, DETECTIONS, STATUS, box_of, nanoseconds_of, typestore
+from hktrack_ros.media.video import Video
+from hktrack_ros.node.demo import executable
+from hktrack_ros.node.outputs import message_class
+from hktrack_ros.tracking import Tracker
+
+needs_launch = pytest.mark.skipif(not importlib.util.find_spec("launch_ros"), reason="launch_ros is not installed")
+LAUNCH = ["ros2", "launch", "hktrack_ros"]
+BOX = ",".join(map(repr, SCENE.box(0)))
+COUNT = 20
+
+
+def write(bag, topic, nanoseconds, message):
+    bag.write(topic, nanoseconds, serialize_message(message), f"sensor_msgs/msg/{type(message).__name__}")
+
+
+@pytest.fixture
+def compressed_bag(unconfigured, tmp_path):
+    """Its camera does not stamp its images."""
+    with BagWriter(tmp_path / "in.db3") as bag:
+        for index in range(COUNT):
+            data = camera_messages.compressed(SCENE.image(index)).data
+            image = message_class("sensor_msgs/msg/CompressedImage")(format="png", data=data)
+            write(bag, "/cam/image/compressed", 10**9 + index * PERIOD, image)
+    return bag.path
+
+
+def replay(rig, *options):
+    command = [executable("replay_node"), *options, "--ros-args", "-r", f"__ns:={rig.process.namespace}"]
+    rig.set_parameters({"image_transport": "raw"})  # so that it is restored
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+
+
+def recorded(path, name):
+    return [record.message() for record in Bag(path).records() if record.topic.name.endswith(f"/tracker/{name}")]
+
+
+def assert_as_offline(path):
+    tracker, found = Tracker(), recorded(path, "detections")
+    assert [nanoseconds_of(one.header.stamp) for one in found] == [10**9 + index * PERIOD for index in range(COUNT)]
+    tracker.init(SCENE.image(0), SCENE.box(0), 1.0)
+    for index, one in enumerate(found[1:], 1):
+        expected = tracker.update(SCENE.image(index), (10**9 + index * PERIOD) / 10**9).box
+        assert box_of(one.detections[0].bbox) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_player_loses_no_frame_and_records_the_offline_boxes(unconfigured, compressed_bag, tmp_path):
+    unconfigured.set_parameters({"initial_box": BOX, "use_sim_time": True})
+    ended = replay(unconfigured, "--bag", compressed_bag, "--output", tmp_path / "out.mcap", "--rate", "0")
+    assert ended.returncode == 0, ended.stderr
+    assert_as_offline(tmp_path / "out.mcap")
+    unconfigured.diagnosis()
+    own = [one for one in unconfigured.got["/diagnostics"] if unconfigured.process.namespace[1:] in one.status[0].name]
+    assert nanoseconds_of(own[-1].header.stamp) == 10**9 + (COUNT - 1) * PERIOD
+
+
+def test_the_player_brings_camera_info_and_depth_along(unconfigured, tmp_path):
+    rig, position = unconfigured, (0.2, 0.1, 2.5)
+    picture, depth = rgbd_scene.render(position)
+    with BagWriter(tmp_path / "in") as bag:
+        for rig.now in range(10**9, 10**9 + 8 * PERIOD, PERIOD):
+            write(bag, "/cam/camera_info", rig.now, rig.camera_info(320, 240, rgbd_scene.FOCAL))
+            write(bag, "/cam/image", rig.now + 1, rig.image(camera_messages.image(picture)))
+            write(bag, "/cam/depth", rig.now + 2, rig.image(camera_messages.laid_out(depth, "32FC1")))
+    rig.set_parameters({"initial_box": list(rgbd_scene.box_at(position)), "depth_wait": 1.0})
+    options = ["--bag", bag.path, "--output", tmp_path / "out.mcap", "--depth", "/cam/depth", "--lockstep", "false"]
+    assert "several image topics" in replay(rig, *options).stderr
+    assert replay(rig, *options, "--topic", "/cam/image").returncode == 0
+    found = recorded(tmp_path / "out.mcap", "pose")[-1].pose.position
+    assert math.dist((found.x, found.y, found.z), position) < 0.075
+
+
+def test_the_player_never_writes_over_a_bag(unconfigured, compressed_bag):
+    before = compressed_bag.read_bytes()
+    ended = replay(unconfigured, "--bag", compressed_bag, "--output", compressed_bag)
+    assert ended.returncode == 1 and "never written over" in ended.stderr and compressed_bag.read_bytes() == before
+
+
+def test_the_demo_leaves_a_video(ros, tmp_path):
+    command = [executable("demo_node"), "--frames", "60"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, cwd=tmp_path)
+    assert ended.returncode == 0 and "Traceback" not in ended.stderr, ended.stderr
+    assert int(ended.stdout.split()[5]) >= 30 and Video(tmp_path / "demo.mp4").count() == 60
+
+
+@pytest.mark.parametrize(
+    ("name", "upstream"),
+    [
+        (DETECTION, "RIHS01_0d12b69df5c593b3455b7346fac8205437a7d4bcb09b9e0e0b2dde787ded38ea"),
+        (DETECTIONS, "RIHS01_214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"),
+        ("tf2_msgs/msg/TFMessage", None),
+        (STATUS, None),
+    ],
+)
+def test_built_messages_are_the_types_of_upstream_and_of_our_bags(name, upstream):
+    package, _, path = name.partition("/")
+    description = Path(get_package_share_directory(package), f"{path}.json")
+    if not description.exists():
+        pytest.skip("this ROS has no type hashes")
+    built = json.loads(description.read_bytes())["type_hashes"][0]["hash_string"]
+    assert built == typestore().hash_rihs01(name) == (upstream or built)
+
+
+@needs_launch
+@pytest.mark.parametrize("section", ["/**", "/**/tracker"])
+def test_tracker_launch_puts_its_arguments_over_the_file(new_rig, tmp_path, section):
+    file = tmp_path / "settings.yaml"
+    write_config(file, {"lambda": 5, "max_rate": 900})
+    file.write_text(file.read_text().replace("/**", section))
+    arguments = ["namespace:={namespace}", "image:=cam/raw", f"params_file:={file}", "lambda:=2", f"initial_box:={BOX}"]
+    rig = new_rig(command=[*LAUNCH, "tracker.launch.py", *arguments])
+    rig.attach(topic="cam/raw")
+    assert (rig.parameter("lambda"), rig.parameter("max_rate")) == (2.0, 900.0)
+    assert on_target(rig.follow(range(5)), range(5))
+    assert rig.process.stop() == 0 and "process has finished cleanly" in rig.log()
+
+
+@needs_launch
+def test_replay_launch_records_and_ends(compressed_bag, tmp_path):
+    def launch(*arguments):
+        command = [*LAUNCH, "replay.launch.py", f"bag:={compressed_bag}", f"initial_box:=[{BOX}]", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, cwd=tmp_path)
+
+    for mistake, reason in (("lamda:=2", "did you mean 'lambda'"), ("kernel_size:=4", "must be odd")):
+        ended = launch(mistake)
+        assert ended.returncode == 1 and reason in ended.stdout + ended.stderr
+    assert launch().returncode == 0
+    assert_as_offline(tmp_path / "in_tracked.mcap")
