@@ -30,7 +30,7 @@ def main(held):
     parser.add_argument("sequence", type=Path, help="a folder with a video or images, and groundtruth.txt")
     parser.add_argument("arguments", nargs="*", metavar="NAME:=VALUE", help="for the launch file")
     options = parser.parse_args()
-    source, truth = open_source(options.sequence), read_labels(options.sequence / "groundtruth.txt")
+    source, truth = open_source(options.sequence), read_labels(options.sequence / "groundtruth.txt").boxes
 
     namespace = f"/measure_{os.getpid()}"
     own = [f"namespace:={namespace}", f"initial_box:={','.join(map(str, truth[0]))}"]

@@ -85,8 +85,9 @@ class Intake:
         while not self._closed:
             with suppress(InvalidHandle), ExitStack() as in_use:  # a subscription may just have been replaced
                 subscriptions = list(self._subscriptions.values())
-                for handle in (self._node.context.handle, self._wake.handle, *(one.handle for one in subscriptions)):
-                    in_use.enter_context(handle)
+                entities: list[Any] = [self._node.context, self._wake, *subscriptions]
+                for entity in entities:
+                    in_use.enter_context(entity.handle)
                 waiting = rclpy_implementation.WaitSet(len(subscriptions), 1, 0, 0, 0, 0, self._node.context.handle)
                 while self._take_ready(waiting, subscriptions):
                     pass
