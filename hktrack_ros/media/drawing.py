@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -75,8 +76,9 @@ def draw_overlay(
     if corner is not None:
         cv2.drawMarker(picture, _pixel(corner), _DARK, cv2.MARKER_CROSS, 14 * thickness, 2 * thickness)
         cv2.drawMarker(picture, _pixel(corner), _WHITE, cv2.MARKER_CROSS, 14 * thickness, thickness)
-    if note:
-        _tag(picture, note, (0, picture.shape[0]), _WHITE, scale)
+    lines = textwrap.wrap(note.encode("ascii", "replace").decode(), max(int(picture.shape[1] / (9.5 * scale)), 8))[:4]
+    for above, line in enumerate(reversed(lines)):
+        _tag(picture, line, (0, picture.shape[0] - above * round(20 * scale)), _WHITE, scale)
     return picture
 
 

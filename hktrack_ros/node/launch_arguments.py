@@ -7,11 +7,15 @@ the settings' names come from launch/settings.yaml, which is generated from the 
 from __future__ import annotations
 
 import difflib
+import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import yaml
 
+# ROS merges sections of one name across files and applies them in order of first appearance. Under `/**`, arguments
+# would lose to a file's later `/tracker`; under a name that no file uses, they come last.
+_LAST_SECTION = "/**/**/tracker"
 _COMMON = {
     "namespace": "The node's namespace; give each camera its own.",
     "params_file": "A YAML file of settings; the other arguments override it.",
@@ -44,6 +48,7 @@ class Arguments:
         self._settings = yaml.safe_load((share / "launch" / "settings.yaml").read_bytes())
         self.descriptions: dict[str, str] = {**own, **self._settings}
         self.given: dict[str, str] = {}
+        self._scratch = tempfile.TemporaryDirectory(prefix="hktrack_launch_")
 
     def read(self, configurations: Mapping[str, str]) -> None:
         self.given = {name: value for name in self.descriptions if (value := configurations.get(name, "").strip())}
@@ -61,11 +66,14 @@ class Arguments:
             raise ValueError(f"{name} must be true or false, not {self.given[name]!r}")
         return value in ("true", "1")
 
-    def files(self) -> list[Path]:
-        """launch_ros would only warn of a missing one, and run on the defaults."""
+    def files(self, values: Mapping[str, str | bool]) -> list[Path]:
+        """The node's parameter files: the user's, then one with `values` that lasts as long as this object."""
         paths = [Path(self.given["params_file"]).expanduser()] if "params_file" in self.given else []
-        if paths and not paths[0].is_file():
+        if paths and not paths[0].is_file():  # launch_ros would only warn, and run on the defaults
             raise ValueError(f"params_file {paths[0]} does not exist")
+        if values:
+            paths.append(Path(self._scratch.name, "arguments.yaml"))
+            paths[-1].write_text(yaml.safe_dump({_LAST_SECTION: {"ros__parameters": dict(values)}}), encoding="utf-8")
         return paths
 
     def parameters(self) -> dict[str, str | bool]:

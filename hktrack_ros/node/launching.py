@@ -10,7 +10,6 @@ from typing import Any
 from ament_index_python import get_package_share_directory
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from hktrack_ros.node.launch_arguments import Arguments
 from launch import LaunchDescription  # type: ignore[attr-defined]
@@ -41,10 +40,7 @@ def node(executable: str, arguments: Arguments, package: str = PACKAGE, /, **opt
 
 def tracker(arguments: Arguments, values: Mapping[str, str | bool], **options: Any) -> list[Any]:
     """The tracker node, and rviz2 if it is asked for."""
-    # Left to itself, launch_ros would read text such as 1,2,3,4 or [1, 2.5] as YAML.
-    typed = {name: ParameterValue(value, value_type=type(value)) for name, value in values.items()}
-    parameters = [*arguments.files(), *([typed] if typed else [])]
-    actions = [node("tracker_node", arguments, name="tracker", parameters=parameters, **options)]
+    actions = [node("tracker_node", arguments, name="tracker", parameters=arguments.files(values), **options)]
     if arguments.flag("rviz"):
         view = ["-d", str(_SHARE / "config" / "tracker.rviz"), "-f", arguments.given.get("fixed_frame", "base_link")]
         clock = {"use_sim_time": values.get("use_sim_time", False)}

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_PATIENCE = 30  # seconds; signals are ignored while closing, so an alarm ends a close that hangs
 
 
 def send_large_images_whole() -> None:
@@ -51,6 +52,7 @@ def run(module_name: str, *, camera: bool = False) -> None:
             sys.exit(f"error: {error}")
         finally:
             on_signals(signal.SIG_IGN)
+            signal.alarm(_PATIENCE)
 
 
 def _interrupt(*_: object) -> None:

@@ -5,19 +5,18 @@ from __future__ import annotations
 import math
 import time
 from collections import deque
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point as PointMessage
 from geometry_msgs.msg import PointStamped
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from vision_msgs.msg import Detection2D
 
 from hktrack_ros.media.messages import box_of, nanoseconds_of
 from hktrack_ros.node.frame_tree import FrameTree
 from hktrack_ros.node.locator import Locator
+from hktrack_ros.node.matching import Feed, MatchedSubscriptions
 from hktrack_ros.node.roster import Request
 from hktrack_ros.node.session import Session
 from hktrack_ros.node.worker import Report
@@ -27,8 +26,7 @@ from hktrack_ros.tracking.geometry import Point
 _CORNER_SECONDS = 15.0  # after which a first click is forgotten
 _TF_SECONDS = 3.0  # for which a 3D click waits for its transform
 _SAME_SPOT = 4.0  # pixels
-# Best effort hears every publisher, and these messages are too small to be lost in fragments.
-_FROM_ANYONE = QoSProfile(depth=64, reliability=ReliabilityPolicy.BEST_EFFORT)
+_QUEUE = 64  # a detector hands over all of a frame's objects at once
 
 
 def select_request(call: Any) -> Request:
@@ -45,15 +43,13 @@ class Picker:
         self._corner: tuple[Point, float] | None = None  # and when it was clicked
         self._tree: FrameTree | None = None
         self._unplaced: deque[tuple[PointStamped, float]] = deque(maxlen=2)  # 3D clicks that wait for TF
-        self._held = ExitStack()
-        for kind, topic, take in (
+        topics = (
             (Detection2D, "~/select", self._take_detection),
             (PointStamped, "~/click", self._take_stamped_click),
             (PointMessage, "~/debug/overlay_mouse_left", lambda point: self._click((point.x, point.y))),
-        ):
-            subscription = node.create_subscription(kind, topic, self._refusing(take), _FROM_ANYONE)
-            self._held.callback(node.destroy_subscription, subscription)
-        self._held.callback(self._stop_listening)
+        )
+        feeds = [Feed(kind, node.resolve_topic_name(topic), self._refusing(take)) for kind, topic, take in topics]
+        self._subscriptions = MatchedSubscriptions(node, feeds, _QUEUE)
 
     @property
     def corner(self) -> Point | None:
@@ -62,7 +58,16 @@ class Picker:
         return corner[0] if corner and time.monotonic() - corner[1] < _CORNER_SECONDS else None
 
     def tick(self) -> None:
-        """Call it now and then: 3D clicks go through once their transform has come."""
+        """Call it now and then."""
+        self._subscriptions.match()
+        self._place_clicks()
+
+    def close(self) -> None:
+        self._subscriptions.close()
+        self._stop_listening()
+
+    def _place_clicks(self) -> None:
+        """3D clicks go through once their transform has come."""
         while self._unplaced and self._tree:
             click, clicked = self._unplaced[0]
             try:
@@ -74,9 +79,6 @@ class Picker:
                 self._refuse(error)
             self._unplaced.popleft()
         self._stop_listening()
-
-    def close(self) -> None:
-        self._held.close()
 
     def _refusing(self, take: Any) -> Any:
         def callback(message: Any) -> None:
@@ -104,7 +106,7 @@ class Picker:
             return
         self._tree = self._tree or FrameTree(self._node)
         self._unplaced.append((click, time.monotonic()))
-        self.tick()
+        self._place_clicks()
 
     def _click_in_space(self, click: PointStamped, tree: FrameTree) -> bool:
         """False while the transform is unknown."""

@@ -17,8 +17,9 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from hktrack_ros.configuration import NODE_NAME, NodeSettings
 from hktrack_ros.node.bonding import keep_bond
 from hktrack_ros.node.health import Health
-from hktrack_ros.node.intake import Feed, Intake
+from hktrack_ros.node.intake import Intake
 from hktrack_ros.node.locator import Locator
+from hktrack_ros.node.matching import Feed
 from hktrack_ros.node.outputs import Outputs
 from hktrack_ros.node.parameters import Parameters
 from hktrack_ros.node.picking import Picker, select_request
@@ -109,7 +110,7 @@ class TrackerNode(LifecycleNode):
             loaded.image_feed,
         ]
         intake = held.enter_context(closing(Intake(self, feeds, report)))
-        for tick in (intake.match, picker.tick):
+        for tick in (intake.tick, picker.tick):
             held.callback(self.destroy_timer, self.create_timer(_TICK, tick, clock=self._steady))
         if self.parameters.value("bond"):
             keep_bond(self, held)

@@ -25,7 +25,7 @@ def test_the_promised_arguments_exist():
 
 
 def test_an_argument_left_out_sets_nothing():
-    assert (given().parameters(), given().remappings(), given().files(), given().flag("rviz")) == ({}, [], [], False)
+    assert (given().parameters(), given().remappings(), given().files({}), given().flag("rviz")) == ({}, [], [], False)
 
 
 def test_arguments_become_parameters_and_remappings():
@@ -43,7 +43,7 @@ def test_the_player_gets_its_own_and_a_name_to_record_under():
     ("ask", "reason"),
     [
         (lambda: given().refuse_unknown(["image:=a", "lamda:=2"]), "did you mean 'lambda'"),
-        (lambda: given(params_file="missing.yaml").files(), "missing.yaml does not exist"),
+        (lambda: given(params_file="missing.yaml").files({}), "missing.yaml does not exist"),
         (lambda: given(rviz="maybe").flag("rviz"), "true or false"),
         (lambda: given(REPLAY_ARGUMENTS).player_options(), "bag:="),
     ],

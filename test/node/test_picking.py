@@ -8,7 +8,7 @@ from rig import MESSAGES, SCENE, ids, on_target
 
 # isort: split
 from geometry_msgs.msg import Point, PointStamped, Quaternion, Transform, TransformStamped, Vector3
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D
@@ -104,7 +104,7 @@ def test_a_late_detection_starts_on_its_own_frame_and_catches_up(unconfigured):
 
 
 def test_a_detector_that_repeats_itself_makes_no_new_targets_and_no_gaps(rig):
-    detector = rig.publisher(Detection2D, "tracker/select")
+    detector = rig.publisher(Detection2D, "tracker/select", qos_profile_sensor_data)
     rig.show(SCENE.image(0))
     detector.publish(detection(rig, SCENE.box(0)))
     started_box(rig)

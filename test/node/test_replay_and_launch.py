@@ -9,18 +9,19 @@ from pathlib import Path
 import camera_messages
 import pytest
 import rgbd_scene
+import yaml
 from rig import PERIOD, SCENE, on_target
 
 # isort: split
 from ament_index_python import get_package_share_directory
 from rclpy.serialization import serialize_message
 
-from hktrack_ros.configuration import write_config
 from hktrack_ros.media.bags.reader import Bag
 from hktrack_ros.media.bags.writer import BagWriter
 from hktrack_ros.media.messages import DETECTION, DETECTIONS, STATUS, box_of, nanoseconds_of, typestore
 from hktrack_ros.media.video import Video
 from hktrack_ros.node.demo import executable
+from hktrack_ros.node.launch_arguments import TRACKER_ARGUMENTS, Arguments
 from hktrack_ros.node.outputs import message_class
 from hktrack_ros.tracking import Tracker
 
@@ -121,13 +122,36 @@ def test_built_messages_are_the_types_of_upstream_and_of_our_bags(name, upstream
     assert built == typestore().hash_rihs01(name) == (upstream or built)
 
 
+@pytest.fixture
+def settings_file(tmp_path):
+    """With a general section and then the node's own, which ROS applies after anything else under `/**`."""
+    general = {"ros__parameters": {"lambda": 5.0, "max_rate": 900.0}}
+    (tmp_path / "settings.yaml").write_text(
+        yaml.safe_dump({"/**": general, "/*/tracker": {"ros__parameters": {"lambda": 6.0}}})
+    )
+    return tmp_path / "settings.yaml"
+
+
+def test_launch_arguments_override_every_section_of_the_file(new_rig, settings_file):
+    arguments = Arguments(TRACKER_ARGUMENTS, Path(get_package_share_directory("hktrack_ros")))
+    arguments.read({"params_file": str(settings_file), "lambda": "2", "initial_box": "[1, 2.5, 30, 40]"})
+    rig = new_rig(*(word for path in arguments.files(arguments.parameters()) for word in ("--params-file", path)))
+    assert [rig.parameter(name) for name in ("lambda", "max_rate", "initial_box")] == [
+        2.0,
+        900.0,
+        [1.0, 2.5, 30.0, 40.0],
+    ]
+
+
 @needs_launch
-@pytest.mark.parametrize("section", ["/**", "/**/tracker"])
-def test_tracker_launch_puts_its_arguments_over_the_file(new_rig, tmp_path, section):
-    file = tmp_path / "settings.yaml"
-    write_config(file, {"lambda": 5, "max_rate": 900})
-    file.write_text(file.read_text().replace("/**", section))
-    arguments = ["namespace:={namespace}", "image:=cam/raw", f"params_file:={file}", "lambda:=2", f"initial_box:={BOX}"]
+def test_tracker_launch_tracks_with_its_arguments_over_the_file(new_rig, settings_file):
+    arguments = [
+        "namespace:={namespace}",
+        "image:=cam/raw",
+        f"params_file:={settings_file}",
+        "lambda:=2",
+        f"initial_box:={BOX}",
+    ]
     rig = new_rig(command=[*LAUNCH, "tracker.launch.py", *arguments])
     rig.attach(topic="cam/raw")
     assert (rig.parameter("lambda"), rig.parameter("max_rate")) == (2.0, 900.0)
