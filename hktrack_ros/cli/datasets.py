@@ -5,10 +5,8 @@ from __future__ import annotations
 import argparse
 import fnmatch
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
-
-from tqdm.contrib.logging import logging_redirect_tqdm
 
 from hktrack_ros.cli import options
 from hktrack_ros.evaluation.datasets import Reading, find_sequences
@@ -71,9 +69,6 @@ def input_files(sequences: Iterable[Sequence]) -> Iterator[Path]:
             yield from sequence.files()
 
 
-@contextmanager
-def workers_from(arguments: argparse.Namespace, threads: int) -> Iterator[Workers]:
+def workers_from(arguments: argparse.Namespace, threads: int) -> closing[Workers]:
     count = arguments.jobs or max(usable_cores() // threads, 1)
-    workers = DaskWorkers(arguments.scheduler) if arguments.scheduler else LocalWorkers(count)
-    with closing(workers), logging_redirect_tqdm():
-        yield workers
+    return closing(DaskWorkers(arguments.scheduler) if arguments.scheduler else LocalWorkers(count))

@@ -19,6 +19,8 @@ COMMANDS = {
     "evaluate": "score trackers on labelled sequences, and write a report",
     "sweep": "search for the best settings on labelled sequences",
     "bag": "turn a labelled sequence into a bag",
+    "weights": "download the trunks now, for use without a network",
+    "train": "train the fusion network or HKSiamFC's embedding on your own data",
 }
 _FAILED, _REFUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 

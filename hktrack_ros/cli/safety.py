@@ -10,14 +10,14 @@ from pathlib import Path
 from hktrack_ros.tracking.errors import InputError
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse to write an input, under whatever name or link, or to write one file twice."""
     named = [path for path in outputs if path]
     if len({path.resolve() for path in named}) < len(named):
         raise InputError(f"two outputs are the same file, among {', '.join(map(str, named[:4]))}")
     existing = {_identity(path): path for path in named if path.is_file()}
-    for source in (Path(path) for path in inputs if path and existing):
-        if source.is_file() and (output := existing.get(_identity(source))):
+    for source in inputs if existing else ():
+        if source and source.is_file() and (output := existing.get(_identity(source))):
             raise InputError(f"{output} is an input of this command, and is not written over; choose another name")
 
 

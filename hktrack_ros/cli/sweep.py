@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 from hktrack_ros.cli import datasets, options
 from hktrack_ros.cli.safety import check_outputs, uninterrupted
 from hktrack_ros.configuration import tracking_values, write_config
-from hktrack_ros.evaluation.entrants import Entrant
+from hktrack_ros.evaluation.entrants import Entrant, weight_files
 from hktrack_ros.evaluation.evaluation import Evaluation, evaluate
 from hktrack_ros.evaluation.report import CACHE, PAGE, report_files, text, write_json, write_report
 from hktrack_ros.evaluation.scores import paired_difference
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     sequences = datasets.sequences_from(arguments)
     tune, check = split(sequences)
     pair: list[Entrant] = [search.entrant(name, {}) for name in (BEST, START)]
-    inputs = itertools.chain(datasets.input_files(sequences), [arguments.config, start.weights])
+    inputs = itertools.chain(datasets.input_files(sequences), [arguments.config], weight_files(start))
     check_outputs([folder / _SETTINGS, folder / _TRIALS, *report_files(folder, check, pair)], inputs)
 
     with datasets.workers_from(arguments, start.threads) as workers:

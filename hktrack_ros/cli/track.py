@@ -14,11 +14,11 @@ from pathlib import Path
 
 import cv2
 from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
 
 from hktrack_ros.cli import options
 from hktrack_ros.cli.picker import pick_boxes
 from hktrack_ros.cli.safety import check_outputs, uninterrupted
+from hktrack_ros.evaluation.entrants import milliseconds_since, weight_files
 from hktrack_ros.media.bags.names import check_new_bag, storage_of
 from hktrack_ros.media.inputs import open_source
 from hktrack_ros.media.outputs import BagOutput, CsvOutput, Step, VideoOutput
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
     settings = options.settings_from(arguments)
     cv2.setNumThreads(settings.threads)
     source = open_source(arguments.input, arguments.topic, arguments.fps)
-    _check_outputs(arguments, source, settings.weights)
+    _check_outputs(arguments, source, weight_files(settings))
     video = VideoWriter(arguments.video, source.rate()) if arguments.video else None
     shots = iter(source)
     first = next(shots)
@@ -74,7 +74,6 @@ def run(arguments: argparse.Namespace) -> None:
             outputs.append(CsvOutput(file))
         rows_on_screen = not arguments.output and sys.stdout.isatty()
         progress = stack.enter_context(tqdm(total=source.count(), unit="frame", disable=rows_on_screen or None))
-        stack.enter_context(logging_redirect_tqdm())
         for step in itertools.chain([started], steps):
             with uninterrupted():
                 for output in outputs:
@@ -82,9 +81,9 @@ def run(arguments: argparse.Namespace) -> None:
             progress.update()
 
 
-def _check_outputs(arguments: argparse.Namespace, source: Source, weights: str) -> None:
+def _check_outputs(arguments: argparse.Namespace, source: Source, weights: list[Path]) -> None:
     labels = [*source.path.parent.glob("groundtruth*"), *source.path.glob("groundtruth*")]
-    check_outputs([arguments.output, arguments.video], [*source.files(), *labels, arguments.config, weights])
+    check_outputs([arguments.output, arguments.video], [*source.files(), *labels, arguments.config, *weights])
     if arguments.output and storage_of(arguments.output):
         check_new_bag(arguments.output)
     elif arguments.output and arguments.output.suffix.lower() in VIDEO_SUFFIXES:
@@ -107,10 +106,10 @@ def _track(group: TrackerGroup, first: Shot, boxes: list[Box], rest: Iterator[Sh
     start = time.perf_counter()
     group.due(first.stamp)
     results = [group.add(first.image, box, first.stamp) for box in boxes]
-    yield Step(0, first, results, (time.perf_counter() - start) * 1000)
+    yield Step(0, first, results, milliseconds_since(start))
     for index, shot in enumerate(rest, 1):
         ms, start = math.nan, time.perf_counter()
         if not shot.damaged and group.due(shot.stamp):
             results = group.update(shot.image, shot.stamp)
-            ms = (time.perf_counter() - start) * 1000
+            ms = milliseconds_since(start)
         yield Step(index, shot, results, ms)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import re
 from collections import Counter
@@ -14,8 +15,8 @@ from hktrack_ros.evaluation.layouts import ABSENCE_FILES, benchmark_frames, uav1
 from hktrack_ros.evaluation.sequence import HALVES, Sequence
 from hktrack_ros.media import rows
 from hktrack_ros.media.bags.names import METADATA, parts_of
-from hktrack_ros.media.folder import IMAGE_FOLDERS, ImageFolder, image_folder, listing
-from hktrack_ros.media.inputs import open_source, recordings_in
+from hktrack_ros.media.folder import IMAGE_FOLDERS, ImageFolder, image_folder, images_in, listing
+from hktrack_ros.media.inputs import main_recording, open_source, recordings_in
 from hktrack_ros.media.source import Source
 from hktrack_ros.tracking.errors import InputError
 
@@ -82,9 +83,11 @@ def _stem(path: Path) -> str:
     return path.name if path.is_dir() else path.name.removesuffix(".zstd").removesuffix(".active").rpartition(".")[0]
 
 
-@dataclass(frozen=True)
 class _Search:
-    reading: Reading
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        # Every sequence asks what lies beside it, and a dataset may have thousands.
+        self._recordings_in, self._texts_in = functools.cache(recordings_in), functools.cache(_texts_in)
 
     def under(self, path: Path, depth: int = 0) -> Iterator[tuple[Path, Sequence]]:
         """The sequences at or below a path, each with the file or folder that is its own."""
@@ -96,22 +99,28 @@ class _Search:
             yield from self._uav123(path.parent.parent, [path])
         elif own := list(self._sequences_at(path)):
             yield from ((path, sequence) for sequence in own)
+        elif depth and (path.is_file() or (images_in(path) and not any(child.is_dir() for child in listing(path)))):
+            log.warning("%s has no labels, and is left out", path)
         elif path.is_dir() and depth < _MAX_DEPTH:
-            recordings = set(recordings_in(path))
+            recordings = set(self._recordings_in(path))
             for child in listing(path):
                 if child in recordings or child.is_dir():
                     yield from self.under(child, depth + 1)
-        elif depth and path.is_file():
-            log.warning("%s has no labels, and is left out", path)
 
     def _sequences_at(self, path: Path) -> Iterator[Sequence]:
         name, is_bag = _stem(path), bool(parts_of(path))
-        if path.is_dir() and not (path / METADATA).exists() and any(map(_labels_beside, recordings_in(path))):
+        if (
+            path.is_dir()
+            and not (path / METADATA).exists()
+            and any(map(self._labels_beside, self._recordings_in(path)))
+        ):
             return  # several recordings, each with labels of its own
-        has_frames = is_bag or path.is_file() or bool(image_folder(path)) or len(recordings_in(path)) == 1
-        files = _labels_inside(path) if path.is_dir() else []
+        has_frames = is_bag or path.is_file() or image_folder(path) or main_recording(self._recordings_in(path))
+        files = self._labels_inside(path) if path.is_dir() else []
         if not files and has_frames:
-            files = _labels_beside(path) or (_labels_inside(path.parent) if _stands_for_parent(path) else [])
+            files = self._labels_beside(path) or (
+                self._labels_inside(path.parent) if self._stands_for_parent(path) else []
+            )
         if is_bag and (self.reading.label_topic or not files):
             yield self._sequence(name, path, None)
         elif len({_target_number(file) for file in files}) < len(files):
@@ -125,7 +134,9 @@ class _Search:
 
     def _sequence(self, name: str, path: Path, label_file: Path | None) -> Sequence:
         topic, target = self.reading.label_topic, self.reading.target
-        folder = path.parent if _stands_for_parent(path) and label_file and label_file.parent == path.parent else path
+        folder = (
+            path.parent if label_file and label_file.parent == path.parent and self._stands_for_parent(path) else path
+        )
         try:
             frames: Source = open_source(path, self.reading.topic, self.reading.rate)
             if isinstance(frames, ImageFolder):
@@ -143,34 +154,34 @@ class _Search:
             except InputError as error:
                 yield file, replace(sequence, problem=str(error))
 
+    def _labels_inside(self, folder: Path) -> list[Path]:
+        return self._label_files(folder, rf"{_LABEL_WORD}(?:[._]\d+)?|{re.escape(folder.name)}(?:_gt)?")
+
+    def _labels_beside(self, path: Path) -> list[Path]:
+        return self._label_files(path.parent, rf"{re.escape(_stem(path))}(?:[._]{_LABEL_WORD})?")
+
+    def _label_files(self, folder: Path, stem: str) -> list[Path]:
+        names = filter(re.compile(f"(?:{stem}){_TEXT}", re.IGNORECASE).fullmatch, self._texts_in(folder))
+        return [folder / name for name in names if not _is_our_result(folder / name)]
+
+    def _stands_for_parent(self, path: Path) -> bool:
+        """Whether a path is the frames of its folder, so that the folder's label file is its own."""
+        return path.name in IMAGE_FOLDERS or main_recording(self._recordings_in(path.parent)) == path
+
+
+def _texts_in(folder: Path) -> list[str]:
+    return [file.name for file in listing(folder) if re.fullmatch(_TEXT, file.suffix.lower())]
+
 
 def _uav123_subsets(root: Path) -> list[Path]:
     """UAV123 sorts before UAV20L, which labels the same flights again."""
     return [folder for folder in listing(root / "anno") if folder.is_dir() and folder.name.startswith("UAV")]
 
 
-def _labels_inside(folder: Path) -> list[Path]:
-    return _label_files(folder, rf"{_LABEL_WORD}(?:[._]\d+)?|{re.escape(folder.name)}(?:_gt)?")
-
-
-def _labels_beside(path: Path) -> list[Path]:
-    return _label_files(path.parent, rf"{re.escape(_stem(path))}(?:[._]{_LABEL_WORD})?")
-
-
-def _label_files(folder: Path, stem: str) -> list[Path]:
-    pattern = re.compile(f"(?:{stem}){_TEXT}", re.IGNORECASE)
-    return [file for file in listing(folder) if pattern.fullmatch(file.name) and not _is_our_result(file)]
-
-
 def _is_our_result(file: Path) -> bool:
     """`track clip.mp4 --output clip.csv` must not make a tracker its own judge."""
     with file.open("rb") as text:
         return text.read(len(rows.HEADER)) == rows.HEADER.encode()
-
-
-def _stands_for_parent(path: Path) -> bool:
-    """Whether a path is the only frames of its folder, so that the folder's label file is its own."""
-    return path.name in IMAGE_FOLDERS or recordings_in(path.parent) == [path]
 
 
 def _target_number(file: Path) -> str:

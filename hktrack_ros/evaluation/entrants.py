@@ -61,6 +61,13 @@ def milliseconds_since(start: float) -> float:
     return (time.perf_counter() - start) * 1000
 
 
+def weight_files(settings: Settings) -> list[Path]:
+    """The files that the settings name, themselves or by their folder."""
+    free_text = (value for name, value in settings.values().items() if not settings.row(name).choices)
+    paths = [Path(value).expanduser() for value in free_text if value and isinstance(value, str)]
+    return [file for path in paths for file in (path, *sorted(path.glob("*"))) if file.is_file()]
+
+
 @dataclass(frozen=True)
 class OurTracker:
     name: str
@@ -75,8 +82,7 @@ class OurTracker:
         return self.settings.values()
 
     def files(self, sequence: Sequence) -> list[Path]:
-        weights = Path(self.settings.weights).expanduser()
-        return [weights] if weights.is_file() else []
+        return weight_files(self.settings)
 
     def load(self) -> Follower:
         return _TrackerFollower(Tracker(self.settings))

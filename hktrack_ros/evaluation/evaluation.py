@@ -59,6 +59,8 @@ def evaluate(
     tasks = _tasks(result)
     with tqdm(total=len(tasks), unit="sequence", disable=None if tasks else True, leave=False) as progress:
         for task, outcome in workers.run(tasks):
+            if outcome.fatal:
+                raise InputError(outcome.problem)
             key = task.sequence.key
             for name, run in outcome.runs.items():
                 run.save(files[name, key])

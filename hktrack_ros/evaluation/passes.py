@@ -11,7 +11,7 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -41,17 +41,24 @@ class Outcome:
     runs: dict[str, Run] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)  # by entrant
     problem: str = ""  # with the sequence itself
+    fatal: bool = False  # the problem is an entrant's, and would be the same on every sequence
+
+
+class _LoadError(Exception):
+    pass
 
 
 class _Labelled(NamedTuple):
-    index: int  # type: ignore[assignment]
+    number: int
     shot: Shot
     truth: tuple[float, ...]
 
 
 def run_task(task: Task) -> Outcome:
     try:
-        return _run(task.sequence, [_Pass(entrant, follower) for entrant, follower in _loaded(task)])
+        return _run(task.sequence, list(map(_Pass, task.entrants, _loaded(task))))
+    except _LoadError as error:
+        return Outcome(problem=str(error), fatal=True)
     except Exception as error:  # one bad sequence must not end an evaluation
         return Outcome(problem=describe(error))
 
@@ -60,63 +67,74 @@ def describe(error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
-def _loaded(task: Task) -> list[tuple[Entrant, Follower | str]]:
-    """Each entrant loaded, or why it cannot be. Those of the task before are used again, and the rest are freed."""
+def _loaded(task: Task) -> list[Follower]:
+    """The followers of the task before are used again where they fit, and the rest are freed."""
     keys = [(entrant, stamp_of_files(entrant.files(task.sequence))) for entrant in task.entrants]
     _worker.loaded = {key: follower for key, follower in getattr(_worker, "loaded", {}).items() if key in keys}
-    errors = {}
     for key in keys:
-        try:
-            if key not in _worker.loaded:
+        if key not in _worker.loaded:
+            try:
                 with _loading:
                     _worker.loaded[key] = key[0].load()
-        except Exception as error:
-            errors[key] = describe(error)
-    return [(key[0], errors.get(key) or _worker.loaded[key]) for key in keys]
+            except Exception as error:
+                raise _LoadError(f"cannot load {key[0].name}: {describe(error)}") from error
+    return [_worker.loaded[key] for key in keys]
 
 
 class _Pass:
-    """One entrant's guesses so far, or the error that ended them."""
+    """One entrant's guesses so far, and the error that ended them, if any."""
 
-    def __init__(self, entrant: Entrant, follower: Follower | str) -> None:
-        self.entrant, self.state = entrant, follower
-        self.guesses: list[Guess] = []
-        self.pictures = LossPictures()
+    def __init__(self, entrant: Entrant, follower: Follower) -> None:
+        self.entrant, self.error = entrant, ""
+        self._follower, self._pictures = follower, LossPictures()
+        self._guesses: list[Guess] = []
 
     def follow(self, sequence: Sequence, block: list[_Labelled]) -> None:
-        if isinstance(follower := self.state, str):
-            return
         cv2.setNumThreads(self.entrant.threads)
-        done = len(self.guesses)
-        try:
-            for index, shot, truth in block:
-                self.guesses.append(
-                    follower.step(shot) if self.guesses else follower.start(sequence, index, shot, truth)
-                )
-        except Exception as error:
-            self.state = describe(error) if not self.guesses else f"frame {index}: {describe(error)}"
-        for (index, shot, truth), guess in zip(block, self.guesses[done:], strict=False):
-            self.pictures.see(index, shot, guess.box, truth)
+        for number, shot, truth in block:
+            if self.error:
+                return
+            try:
+                started = bool(self._guesses)
+                guess = self._follower.step(shot) if started else self._follower.start(sequence, number, shot, truth)
+            except Exception as error:
+                self.error = f"frame {number}: {describe(error)}" if started else describe(error)
+            else:
+                self._guesses.append(guess)
+                self._pictures.see(number, shot, guess.box, truth)
 
-    def finish(self, count: int) -> None:
+    def finish(self, count: int, **about_sequence: Any) -> Run | None:
+        if self.error:
+            return None
         try:
-            if not isinstance(self.state, str):
-                self.state.finish(count)
+            self._follower.finish(count)
         except InputError as error:
-            self.state = str(error)
+            self.error = str(error)
+            return None
+        boxes, states, confidences, ms = map(np.array, zip(*self._guesses, strict=True))
+        return Run(
+            boxes=boxes,
+            states=states,
+            confidences=confidences,
+            ms=ms,
+            device=self._follower.device,
+            machine=machine(),
+            pictures=self._pictures.pictures(),
+            **about_sequence,
+        )
 
 
 def _run(sequence: Sequence, passes: list[_Pass]) -> Outcome:
-    frames = (_Labelled(index, *pair) for index, pair in enumerate(sequence.labelled_shots()))
+    frames = (_Labelled(number, *pair) for number, pair in enumerate(sequence.labelled_shots()))
     first, count, damaged = -1, 0, 0
     stamps: list[int] = []
     truths: list[tuple[float, ...]] = []
     for block in _blocks(frames):
         count += len(block)
-        block = [frame for frame in block if sequence.span is None or frame.index in sequence.span]
+        block = [frame for frame in block if sequence.span is None or frame.number in sequence.span]
         if not stamps:
             block = list(itertools.dropwhile(lambda frame: math.isnan(frame.truth[0]) or frame.shot.damaged, block))
-            first = block[0].index if block else -1
+            first = block[0].number if block else -1
         stamps += [frame.shot.nanoseconds for frame in block]
         truths += [frame.truth for frame in block]
         damaged += sum(frame.shot.damaged for frame in block)
@@ -125,17 +143,11 @@ def _run(sequence: Sequence, passes: list[_Pass]) -> Outcome:
     if not stamps:
         raise InputError(f"no frame of {sequence.frames.path} has a box to start from")
     notes = list(sequence.bag.damage) if sequence.bag else []
-    notes += [f"{damaged} frames could not be decoded, and keep the result of the frame before"] * bool(damaged)
-    outcome = Outcome()
-    for one in passes:
-        one.finish(count)
-        if isinstance(one.state, str):
-            outcome.errors[one.entrant.name] = one.state
-        else:
-            guessed = map(np.array, zip(*one.guesses, strict=True))
-            rest = (one.state.device, machine(), notes, one.pictures.pictures())
-            outcome.runs[one.entrant.name] = Run(first, np.array(stamps), np.array(truths), *guessed, *rest)  # type: ignore[call-arg, arg-type]
-    return outcome
+    if damaged:
+        notes.append(f"{damaged} frames could not be decoded, and keep the result of the frame before")
+    about = {"first": first, "stamps": np.array(stamps), "truth": np.array(truths), "notes": notes}
+    runs = {one.entrant.name: run for one in passes if (run := one.finish(count, **about))}
+    return Outcome(runs, {one.entrant.name: one.error for one in passes if one.error})
 
 
 def _blocks(frames: Iterator[_Labelled]) -> Iterator[list[_Labelled]]:

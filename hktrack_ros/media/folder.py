@@ -19,7 +19,8 @@ IMAGE_FOLDERS = ("img", "color", "imgs", "images", "frames")
 
 def listing(folder: Path) -> list[Path]:
     """A folder's entries in sorted order, without hidden ones such as macOS's `._0001.jpg`."""
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    entries = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "lost+found")))
+    return sorted(entries, key=str)
 
 
 def images_in(folder: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 from hktrack_ros.media.bags.names import parts_of
@@ -10,10 +11,18 @@ from hktrack_ros.media.source import Source
 from hktrack_ros.media.video import VIDEO_SUFFIXES, Video
 from hktrack_ros.tracking.errors import InputError
 
+log = logging.getLogger(__name__)
+
 
 def recordings_in(folder: Path) -> list[Path]:
     """The videos and bags that lie directly in a folder."""
     return [path for path in listing(folder) if path.suffix.lower() in VIDEO_SUFFIXES or parts_of(path)]
+
+
+def main_recording(recordings: list[Path]) -> Path | None:
+    """The only one, or the one called `video`, beside which an annotated copy may lie."""
+    chosen = [path for path in recordings if path.stem == "video"] or recordings
+    return chosen[0] if len(chosen) == 1 else None
 
 
 def open_source(path: Path, topic: str | None = None, rate: float | None = None) -> Source:
@@ -27,9 +36,12 @@ def open_source(path: Path, topic: str | None = None, rate: float | None = None)
     if not path.is_dir():
         return Video(path, rate)
     images, recordings = image_folder(path), recordings_in(path)
+    recording = main_recording(recordings)
+    if images and recording:
+        log.warning("reading the images in %s; to read %s instead, name that file", images, recording.name)
     if images:
         return ImageFolder(images, rate)
-    if len(recordings) != 1:
-        found = ", ".join(recording.name for recording in recordings[:10])
+    if not recording:
+        found = ", ".join(one.name for one in recordings[:10])
         raise InputError(f"name one of the recordings in {path}: {found}" if found else f"{path} holds no frames")
-    return open_source(recordings[0], topic, rate)
+    return open_source(recording, topic, rate)

@@ -11,8 +11,11 @@ import cv2
 import pytest
 
 from hktrack_ros.evaluation import fingerprints
+from hktrack_ros.evaluation.datasets import find_sequences
+from hktrack_ros.evaluation.entrants import OurTracker
 from hktrack_ros.media.bags.reader import Bag
 from hktrack_ros.media.bags.writer import BagWriter
+from hktrack_ros.tracking import Settings
 
 OUT = ("--report", "out", "--jobs", "1")
 STORED = (*OUT, "--tracker", "none", "--results")
@@ -72,6 +75,17 @@ def test_finished_runs_are_reused_only_while_nothing_has_changed(hktrack, clips,
     assert reused() == 0
     monkeypatch.setattr(fingerprints, "code", lambda: "another release")
     assert reused() == 0
+
+
+@pytest.mark.parametrize(("setting", "value"), [("weights", "net/a.safetensors"), ("trunk_folder", "net")])
+def test_other_weights_under_the_same_name_are_another_run(clips, tmp_path, setting, value):
+    entrant = OurTracker("ours", Settings.from_values({setting: tmp_path / value}))
+    (tmp_path / "net").mkdir()
+    names = set()
+    for content in ("trained", "retrained"):
+        (tmp_path / "net/a.safetensors").write_text(content)
+        names.add(fingerprints.of_run(entrant, find_sequences(clips)[0], ""))
+    assert len(names) == 2
 
 
 def test_bad_sequences_are_named_and_the_rest_is_scored(hktrack, clips, tmp_path):
@@ -160,6 +174,12 @@ def test_a_recording_is_matched_by_stamp_and_skipped_frames_count_against_it(hkt
     assert live["auc"] == pytest.approx(ours["auc"], abs=0.003) and live["skipped_frames"] == 0
     assert (late["skipped_frames"], late["precision"], late["held"]) == (15, 0.25, 0.25)
     assert "no frame's stamp" in hktrack("evaluate", clips / "a", "--fps", "7", *STORED, "late.db3", code=2).err
+
+
+def test_a_tracker_that_cannot_load_stops_the_command_at_once(hktrack, clips, tmp_path):
+    (tmp_path / "empty").mkdir()
+    error = hktrack("evaluate", clips, *OUT, "--tracker", "hksiamfc", "--set", "trunk_folder=empty", code=2).err
+    assert error.count("cannot load") == 1 and "empty/" in error
 
 
 def test_a_report_never_replaces_its_input(hktrack, clips, tmp_path):

@@ -1,7 +1,11 @@
 import csv
+import fcntl
 import os
 import shutil
 import signal
+import struct
+import sys
+import termios
 import time
 
 import numpy as np
@@ -34,6 +38,16 @@ def test_several_targets_and_a_video(hktrack, clips, box, tmp_path):
     drawn, plain = list(open_source(tmp_path / "new/out.mp4")), list(open_source(clips / "a"))
     assert len(drawn) == 20
     assert (np.abs(drawn[9].image.astype(int) - plain[9].image).max(axis=2) > 70).sum() > 300
+
+
+def test_a_terminal_shows_a_progress_bar(hktrack, clips, box, monkeypatch):
+    screen, terminal = os.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    with os.fdopen(screen, "rb", 0) as shown, os.fdopen(terminal, "w") as stream, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", stream)
+        hktrack("track", clips / "a", box, "--output", "out.csv")
+        print("end", file=stream, flush=True)
+        assert b"/20 [" in shown.readline()
 
 
 def test_options_override_the_file_and_max_rate_skips_frames(hktrack, clips, box, tmp_path):

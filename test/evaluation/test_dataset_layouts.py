@@ -151,14 +151,14 @@ def test_got10k(tmp_path, toolkit):
 
 
 def test_frames_beside_their_label_files(tmp_path, caplog):
-    for name in ("a.mp4", "b.mcap", "c/1.png", "d/video.mp4", "unlabelled.mp4"):
+    for name in ("a.mp4", "b.mcap", "c/1.png", "d/video.mp4", "d/drawn.mp4", "unlabelled.mp4", "bare/1.png"):
         put(tmp_path / name)
     for name in ("a.csv", "b_gt.txt", "c.txt", "d/groundtruth.txt"):
         put(tmp_path / name, boxes(1))
     put(tmp_path / "unlabelled.csv", rows.HEADER)
     found = {one.name: one.label_file.name for one in find_sequences(tmp_path)}
     assert found == {"a": "a.csv", "b": "b_gt.txt", "c": "c.txt", "d": "groundtruth.txt"}
-    assert "unlabelled.mp4 has no labels" in caplog.text
+    assert "unlabelled.mp4 has no labels" in caplog.text and "bare has no labels" in caplog.text
     assert [one.label_file.name for one in find_sequences(tmp_path / "a.mp4", tmp_path / "d/video.mp4")] == [
         "a.csv",
         "groundtruth.txt",
