@@ -93,9 +93,11 @@ class DaskWorkers:
     def __init__(self, address: str) -> None:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError:
             raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
         try:
+            get_address_host_port(address)  # a client with a malformed address hangs as it closes
             self._client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None

@@ -197,6 +197,13 @@ def test_processes_and_a_dask_cluster_give_the_scores_of_one_process(hktrack, cl
     assert successes(only(result.scores)) == expected
 
 
+def test_a_malformed_scheduler_address_is_refused(hktrack, clips):
+    pytest.importorskip("distributed")
+    assert (
+        "Dask scheduler at tcp://" in hktrack("evaluate", clips, *OUT, "--scheduler", "tcp://127.0.0.1:x", code=2).err
+    )
+
+
 def test_a_worker_that_dies_costs_one_sequence(hktrack, clips):
     def kill_one():
         while len(multiprocessing.active_children()) < 2:
