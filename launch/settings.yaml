@@ -6,7 +6,6 @@ threads: CPU threads for the network.
 precision: auto uses 16-bit arithmetic where the processor has it; fp32 never does.
 weights: A weights file to use in place of the tracker's own.
 backbone: The ImageNet trunk.
-crop_size: 'fusion: the search crop''s side; the target spans 48.'
 trunk_folder: A folder filled by `hktrack weights`, in place of the hub.
 max_rate: The most frames tracked per second; 0 for no limit.
 max_targets: The most targets tracked at once.

@@ -1,4 +1,4 @@
-"""Camera pixel formats as frames that resample first and convert afterwards, so that work follows the crop."""
+"""Camera pixel formats as frames whose work follows the crop, whatever the image's size."""
 
 from __future__ import annotations
 
@@ -34,17 +34,12 @@ class CameraFrame(ABC):
     def picture(self) -> Pixels:
         """A new BGR array [height, width, 3]."""
 
-    def _blocks(self, across: int, down: int) -> Grid:
-        """The grid of whole blocks of so many pixels."""
-        columns, rows = self.width // across, self.height // down
-        return Grid(Box(0.0, 0.0, columns * across, rows * down), columns, rows)
-
-    def _under(self, area: Box) -> tuple[NDArray[Any], Grid]:
-        """The values under an area, with a margin, starting on an even row and column; and their grid."""
+    def _under(self, area: Box) -> tuple[slice, slice, Grid]:
+        """The rows and columns under an area, with a margin and with even bounds; and their grid."""
         left, right = _even_span(area.x, area.w, self.width)
         top, bottom = _even_span(area.y, area.h, self.height)
         columns, rows = right - left, bottom - top
-        return self._values[top:bottom, left:right], Grid(Box(left, top, columns, rows), columns, rows)
+        return slice(top, bottom), slice(left, right), Grid(Box(left, top, columns, rows), columns, rows)
 
 
 class PackedFrame(CameraFrame):
@@ -76,8 +71,8 @@ class Mono16Frame(CameraFrame):
     def crop(self, grid: Grid) -> Pixels:
         values, source = self._values, self._grid
         if not (values.dtype.isnative and values.flags.aligned):
-            values, source = self._under(grid.area)
-            values = values.astype(np.uint16)
+            rows, columns, source = self._under(grid.area)
+            values = values[rows, columns].astype(np.uint16)
         return self._to_bgr(resample(values, source, grid))
 
     def picture(self) -> Pixels:
@@ -89,59 +84,84 @@ class Mono16Frame(CameraFrame):
         )
 
 
-class Yuv422Frame(CameraFrame):
+class BlockFrame(CameraFrame):
+    """A format in which small blocks of pixels share their colour.
+
+    A fine crop converts the pixels under it. One that is coarser than the blocks takes each block as a pixel, and
+    converts after resampling. Either way the work is bounded by the crop's size.
+    """
+
+    def crop(self, grid: Grid) -> Pixels:
+        if min(grid.step) >= 2:
+            return self._coarse(grid)
+        rows, columns, source = self._under(grid.area)
+        return resample(self._converted(rows, columns), source, grid)
+
+    def picture(self) -> Pixels:
+        return self._converted(slice(0, self.height), slice(0, self.width))
+
+    @abstractmethod
+    def _converted(self, rows: slice, columns: slice) -> Pixels: ...
+
+    @abstractmethod
+    def _coarse(self, grid: Grid) -> Pixels: ...
+
+    def _blocks(self, across: int, down: int) -> Grid:
+        """The grid of whole blocks of so many pixels."""
+        columns, rows = self.width // across, self.height // down
+        return Grid(Box(0.0, 0.0, columns * across, rows * down), columns, rows)
+
+
+class Yuv422Frame(BlockFrame):
     """Values [height, width, 2] in which each pair of pixels is YUYV or UYVY."""
 
     def __init__(self, values: Pixels, order: str) -> None:
         super().__init__(values)
         self._order = order
 
-    def crop(self, grid: Grid) -> Pixels:
-        luma = resample(self._values, self._grid, grid)
+    def _converted(self, rows: slice, columns: slice) -> Pixels:
+        to_bgr = cv2.COLOR_YUV2BGR_YUY2 if self._order == "YUYV" else cv2.COLOR_YUV2BGR_UYVY
+        return _convert(self._values[rows, columns], to_bgr)
+
+    def _coarse(self, grid: Grid) -> Pixels:
         pairs = resample(self._values.reshape(self.height, self.width // 2, 4), self._blocks(2, 1), grid)
-        return _from_yuv([luma, pairs], self._order.index("Y"), 2 + self._order.index("U"), 2 + self._order.index("V"))
-
-    def picture(self) -> Pixels:
-        return _convert(self._values, cv2.COLOR_YUV2BGR_YUY2 if self._order == "YUYV" else cv2.COLOR_YUV2BGR_UYVY)
+        return _from_yuv([pairs], *map(self._order.index, "YUV"))
 
 
-class Yuv420Frame(CameraFrame):
+class Yuv420Frame(BlockFrame):
     """Rows [height × 1.5, width]: the luma plane, then UV (NV12) or VU (NV21) for each block of 2×2 pixels."""
 
     def __init__(self, rows: Pixels, order: str) -> None:
         super().__init__(rows[: len(rows) * 2 // 3])
-        self._rows, self._order = rows, order
+        self._chroma, self._order = rows[self.height :], order
 
-    def crop(self, grid: Grid) -> Pixels:
-        chroma = self._rows[self.height :].reshape(self.height // 2, self.width // 2, 2)
+    def _converted(self, rows: slice, columns: slice) -> Pixels:
+        planes = np.vstack([self._values[rows, columns], self._chroma[rows.start // 2 : rows.stop // 2, columns]])
+        return _convert(planes, cv2.COLOR_YUV2BGR_NV12 if self._order == "UV" else cv2.COLOR_YUV2BGR_NV21)
+
+    def _coarse(self, grid: Grid) -> Pixels:
+        chroma = self._chroma.reshape(self.height // 2, self.width // 2, 2)
         planes = [resample(self._values, self._grid, grid), resample(chroma, self._blocks(2, 2), grid)]
         return _from_yuv(planes, 0, 1 + self._order.index("U"), 1 + self._order.index("V"))
 
-    def picture(self) -> Pixels:
-        return _convert(self._rows, cv2.COLOR_YUV2BGR_NV12 if self._order == "UV" else cv2.COLOR_YUV2BGR_NV21)
 
-
-class BayerFrame(CameraFrame):
+class BayerFrame(BlockFrame):
     """An 8-bit mosaic; `pattern` names the colours of its first 2×2 block, such as "rggb"."""
 
     def __init__(self, values: Pixels, pattern: str) -> None:
         super().__init__(values)
         self._pattern = pattern
-        # OpenCV names a pattern by the second row's second and third pixels.
-        self._to_bgr = getattr(cv2, f"COLOR_Bayer{(pattern[3] + pattern[2]).upper()}2BGR")
 
-    def crop(self, grid: Grid) -> Pixels:
-        if min(grid.step) < 2:
-            values, source = self._under(grid.area)
-            return resample(_convert(values, self._to_bgr), source, grid)
-        # The crop is coarser than the mosaic's blocks, so each block serves as one pixel.
+    def _converted(self, rows: slice, columns: slice) -> Pixels:
+        # OpenCV names a pattern by the second row's second and third pixels.
+        name = (self._pattern[3] + self._pattern[2]).upper()
+        return _convert(self._values[rows, columns], getattr(cv2, f"COLOR_Bayer{name}2BGR"))
+
+    def _coarse(self, grid: Grid) -> Pixels:
         blocks = self._blocks(2, 2)
         whole = self._values[: 2 * blocks.rows, : 2 * blocks.columns]
         planes = [resample(whole[row::2].reshape(blocks.rows, blocks.columns, 2), blocks, grid) for row in (0, 1)]
         return _pick(planes, *map(self._pattern.index, "bgr"))
-
-    def picture(self) -> Pixels:
-        return _convert(self._values, self._to_bgr)
 
 
 def _convert(values: NDArray[Any], code: int) -> Any:
@@ -161,4 +181,4 @@ def _from_yuv(planes: list[Pixels], y: int, u: int, v: int) -> Any:
 
 def _even_span(start: float, length: float, limit: int) -> tuple[int, int]:
     first = max(min(math.floor(start) - 4, limit - 4), 0) // 2 * 2
-    return first, min(max(math.ceil(start + length) + 4, first + 4), limit)
+    return first, min(max(math.ceil((start + length) / 2) * 2 + 4, first + 4), limit)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
 _HEARTBEAT_PERIOD, _HEARTBEAT_TIMEOUT = 0.1, 4.0  # seconds, as Nav2's own nodes have them
 
@@ -23,6 +24,7 @@ def keep_bond(node: Node, held: ExitStack) -> bool:
         use_global_arguments=False,
         enable_rosout=False,
         start_parameter_services=False,
+        parameter_overrides=[Parameter("start_type_description_service", value=False)],  # rclpy never frees it
     )
     held.callback(host.destroy_node)
     assert node.executor is not None

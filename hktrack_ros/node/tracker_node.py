@@ -110,8 +110,12 @@ class TrackerNode(LifecycleNode):
             loaded.image_feed,
         ]
         intake = held.enter_context(closing(Intake(self, feeds, report)))
-        for tick in (intake.tick, picker.tick):
-            held.callback(self.destroy_timer, self.create_timer(_TICK, tick, clock=self._steady))
+
+        def tick() -> None:
+            intake.tick()
+            picker.tick()
+
+        held.callback(self.destroy_timer, self.create_timer(_TICK, tick, clock=self._steady))
         if self.parameters.value("bond"):
             keep_bond(self, held)
         self.get_logger().info(f"active; waiting for images on {loaded.image_feed.topic}")
@@ -207,5 +211,4 @@ def main(held: ExitStack) -> None:
     executor.add_node(node)
     if node.parameters.value("autostart") and node.trigger_configure() == _SUCCESS:
         node.trigger_activate()
-    while True:
-        executor.spin_once(_TICK)  # Python notices Ctrl-C only between waits
+    executor.spin()  # Python notices Ctrl-C when a timer next wakes it

@@ -16,6 +16,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from hktrack_ros.media.encodings import ENCODINGS
 from hktrack_ros.media.messages import box_of
 from hktrack_ros.tracking import Box, Tracker
+from hktrack_ros.tracking.settings import TRACKERS, Settings
 
 FRAMES = range(1, 9)
 
@@ -53,6 +54,15 @@ def test_in_lockstep_it_gives_the_boxes_of_the_python_interface(unconfigured):
         assert box_of(target.bbox) == pytest.approx(result.box, abs=1e-9), index
         assert (target.state, target.confidence) == (result.state.value, result.score)
     assert len(rig.got["detections"]) == len(SCENE) and rig.at("status").skipped_frames == 0
+
+
+@pytest.mark.parametrize("tracker", TRACKERS)
+def test_each_tracker_runs_through_the_node(unconfigured, tracker):
+    rig = unconfigured
+    rig.listen(Image, "debug/heatmap")
+    rig.start(tracker=tracker, initial_box=list(SCENE.box(0)))
+    assert on_target(rig.follow(range(10)), range(10)) and rig.arrived("detection") and rig.arrived("debug/heatmap")
+    assert rig.parameter("lambda") == Settings.row("lambda").default_for(tracker)
 
 
 def test_outputs_carry_the_images_header_and_say_nothing_without_a_target(rig):
