@@ -5,15 +5,16 @@ device: Where the network runs; auto takes a GPU if there is one.
 threads: CPU threads for the network.
 precision: auto uses 16-bit arithmetic where the processor has it; fp32 never does.
 weights: A weights file to use in place of the tracker's own.
-backbone: The ImageNet trunk.
+backbone: 'tfnet: the trunk; auto is vgg16 on a GPU and mobilenetv4 on a CPU.'
 trunk_folder: A folder filled by `hktrack weights`, in place of the hub.
 max_rate: The most frames tracked per second; 0 for no limit.
 max_targets: The most targets tracked at once.
 lambda: The motion prior's σ is √(w·h) / lambda.
 kernel_size: The colour map's Gaussian filter, in pixels of a 255 px crop; odd.
-template_update_rate: How much of the adaptive template one frame renews.
+template_update_rate: How much of the adaptive template one frame renews; for tfnet, the step of Eq. 7.
 object_update_rate: How much of the object's histogram one frame renews.
 background_update_rate: How much of the background's histogram one frame renews.
+learn_interval: Seconds between updates; each makes up for the frames since the last.
 use_colour: Whether the colour prior applies. It turns itself off on grey images.
 colour_strength: The colour prior is 1 - strength + strength × likelihood.
 colour_box_mean: Whether a place scores the mean colour likelihood of a box around it.
@@ -23,15 +24,27 @@ histogram_regulariser: The λ of HKSiamFC's Eq. 8.
 use_kalman: Whether the Kalman prediction places the search and the motion prior applies.
 motion_strength: The motion prior is 1 - strength + strength × likelihood.
 agility: 'Process noise: how far the speed drifts in a second, in √(w·h)/s.'
-scale_step: The ratio between the three scales searched.
-scale_penalty: The factor on the response of a changed scale.
-size_rate: How much of a measured change of size one frame takes.
+size_rate: How much of a measured change of size one frame takes, at 30 fps.
+scale_step: 'hksiamfc, tfnet: the ratio between the three scales.'
+scale_penalty: 'hksiamfc, tfnet: the factor on the response at a changed scale.'
+window_strength: 'hksiamfc, tfnet: the strength of SiamFC''s cosine window.'
 keep_confidence: Below this a tracked target is uncertain; 0 for never.
 resume_confidence: From this on an uncertain target is tracked again.
-found_confidence: What a candidate for a lost target must hold.
 learn_confidence: Below this nothing is learned.
+sure_confidence: Below this each frame also searches elsewhere.
+found_confidence: What a candidate far from the last place must hold.
 coast_time: Seconds of uncertainty after which a target is lost.
-verify_time: Seconds for which a candidate must hold to be taken.
+verify_time: Seconds, and two frames at least, that a candidate must hold.
+crop_size: 'fusion: the search crop''s side, in which the target spans 48.'
+use_online_filter: 'fusion: whether the online filter helps to choose and to judge.'
+use_foreground: 'tfnet: whether FgNet is trained and used.'
+use_augmentation: 'tfnet: whether the first frame is augmented.'
+use_channelwise: 'tfnet: a depthwise separable template; false for a standard convolution.'
+foreground_weight: 'tfnet: ν_fg of Eq. 4; ν_tmp is the rest of 1.'
+training_samples: 'tfnet: first-frame samples.'
+training_steps: 'tfnet: first-frame steps, of four samples each.'
+augmentation_strength: 'tfnet: 1 gives the paper''s scales and rotations.'
+seed: 'tfnet: seeds the samples and FgNet''s first weights.'
 autostart: Configure and activate at start, without a lifecycle manager.
 initial_box: Left, top, width and height of a target on the first frame.
 image_transport: compressed takes CompressedImage from <image>/compressed.

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from hktrack_ros.configuration import NodeSettings, allowed_values
-from hktrack_ros.tracking.settings import Settings
+from hktrack_ros.tracking.settings import TRACKERS, Settings
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "Generated from the settings table by `./run.sh settings`."
@@ -51,12 +51,25 @@ def table(title, rows):
     return "\n".join(lines) + "\n"
 
 
+def defaults_file(tracker):
+    """Without the other trackers' settings, and without those that describe the machine."""
+    values = {
+        name: row.default_for(tracker)
+        for name, row in Settings.rows().items()
+        if name not in ("device", "threads", "precision", "weights", "trunk_folder")
+        and (not row.description.startswith(TRACKERS) or tracker in row.description.partition(":")[0])
+    }
+    text = yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
+    return f"# The tuned defaults of {tracker}, to copy and change.\n# {NOTICE}\n{text}"
+
+
 def generated():
     """The text of each file, by its path."""
     rows = NodeSettings.rows()
     node_only = [row for name, row in rows.items() if name not in Settings.rows()]
     descriptions = {name: row.description for name, row in rows.items()}
     return {
+        **{ROOT / "config" / f"{tracker}.yaml": defaults_file(tracker) for tracker in TRACKERS},
         ROOT / "docs" / "settings.md": INTRODUCTION
         + table("Tracking", Settings.rows().values())
         + table("Node only", node_only),

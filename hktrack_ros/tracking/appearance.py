@@ -18,6 +18,7 @@ Scores = NDArray[np.float32]
 class Candidate(NamedTuple):
     box: Box
     confidence: float  # that this is the target, from appearance alone: 0 to 1
+    trust: float = 1.0  # in the box's width and height: 0 to 1
 
 
 class Response(Protocol):
@@ -28,6 +29,7 @@ class Response(Protocol):
     area: Box  # of the crop
     grid: Grid  # of the scores
     scores: Scores  # [grid.rows, grid.columns], never negative
+    places: tuple[Scores, Scores]  # the column and row at which each cell puts the centre; they broadcast to the grid
 
     def candidate(self, weighted: Scores, row: int, column: int) -> Candidate:
         """The box at a peak of `weighted`, which is the scores times the priors."""
@@ -35,8 +37,8 @@ class Response(Protocol):
     def layers(self) -> dict[str, Scores]:
         """Maps on the grid for the heatmap, 0 to 1."""
 
-    def learn(self, box: Box, settings: Settings) -> None:
-        """Teach the appearance that gave this response that the target is in `box`."""
+    def learn(self, box: Box, rate: float) -> None:
+        """Renew this share of the adaptive template with what is in the box."""
 
 
 class Appearance(Protocol):

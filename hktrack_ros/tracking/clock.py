@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 
-_USUAL_PERIOD = 1 / 30
+USUAL_PERIOD = 1 / 30
 _LONGEST_PERIOD = 1.0  # a longer step is a gap, and says nothing of the camera's rate
 
 
 class Clock:
     def __init__(self, stamp: float | None = None) -> None:
         self._last = stamp if stamp is not None and math.isfinite(stamp) else None
-        self._period = _USUAL_PERIOD
+        self._period = USUAL_PERIOD
 
     def step(self, stamp: float | None) -> float:
         """Seconds since the last frame, always above 0. Where the stamp does not say, the last known period."""

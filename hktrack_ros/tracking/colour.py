@@ -52,12 +52,12 @@ class ColourModel:
         self._background: Any = np.zeros(self._length, np.float32)
         self.ready = False
 
-    def learn(self, pixels: Binned, box: Box, settings: Settings) -> None:
+    def learn(self, pixels: Binned, box: Box, object_rate: float, background_rate: float) -> None:
         """Eq. 17. The first coloured frame fills both histograms."""
         core = self._count(pixels.bins[pixels.grid.cells_in(box.scaled(_OBJECT_SHARE))])
         around = self._count(pixels.bins) - self._count(pixels.bins[pixels.grid.cells_in(box)])
-        self._object = self._blend(self._object, core, settings.object_update_rate)
-        self._background = self._blend(self._background, around, settings.background_update_rate)
+        self._object = self._blend(self._object, core, object_rate)
+        self._background = self._blend(self._background, around, background_rate)
         self.ready = True
 
     def likelihood(self, pixels: Binned, box: Box, settings: Settings) -> NDArray[Any]:
@@ -65,7 +65,8 @@ class ColourModel:
         weights = self._object / (self._object + self._background + settings.histogram_regulariser)
         scores = weights.take(pixels.bins)
         if settings.kernel_size > 1:
-            scores = cv2.sepFilter2D(scores, -1, *[_gaussian_kernel(settings.kernel_size, pixels.grid.columns)] * 2)
+            kernel = _gaussian_kernel(settings.kernel_size, pixels.grid.columns)
+            scores = cv2.sepFilter2D(scores, -1, kernel, kernel)
         if settings.colour_box_mean:
             step_x, step_y = pixels.grid.step
             scores = cv2.blur(

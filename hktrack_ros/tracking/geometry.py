@@ -45,11 +45,20 @@ class Box(NamedTuple):
     def scaled(self, factor: float) -> Box:
         return Box.around(self.centre, self.w * factor, self.h * factor)
 
+    def resized_towards(self, other: Box, rate: float) -> Box:
+        """At the other box's centre, and `rate` of the way to its width and height."""
+        return Box.around(other.centre, self.w * (other.w / self.w) ** rate, self.h * (other.h / self.h) ** rate)
+
     def kept_in(self, width: int, height: int) -> Box:
         """No thinner than a first box, no larger than twice the image, and with its centre in the image."""
         x, y = self.centre
         centre = min(max(x, 0.0), width), min(max(y, 0.0), height)
         return Box.around(centre, min(max(self.w, MIN_SIDE), 2.0 * width), min(max(self.h, MIN_SIDE), 2.0 * height))
+
+    def cut_to(self, width: int, height: int) -> Box:
+        if min(self.x, self.y, width - self.x - self.w, height - self.y - self.h) >= 0:
+            return self  # to the last bit
+        return self.intersection(Box(0.0, 0.0, float(width), float(height)))
 
     def intersection(self, other: Box) -> Box:
         left, top = max(self.x, other.x), max(self.y, other.y)
@@ -64,7 +73,7 @@ class Box(NamedTuple):
 def first_box(values: Iterable[float], width: int, height: int) -> Box:
     """A user's box cut to the image, or an error that says what is wrong with it."""
     try:
-        box = Box(*map(float, values))
+        box = Box(*map(float, () if isinstance(values, str | bytes) else values))
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"a box is four numbers (left, top, width, height), not {values!r}") from None
     shown = ", ".join(f"{value:g}" for value in box)
@@ -72,9 +81,7 @@ def first_box(values: Iterable[float], width: int, height: int) -> Box:
         raise InputError(f"the box ({shown}) is not finite")
     if min(box.w, box.h) < MIN_SIDE:
         raise InputError(f"the box ({shown}) must be at least {MIN_SIDE:g} px wide and high")
-    if min(box.x, box.y, width - box.x - box.w, height - box.y - box.h) >= 0:
-        return box
-    visible = box.intersection(Box(0.0, 0.0, float(width), float(height)))
+    visible = box.cut_to(width, height)
     if min(visible.w, visible.h) < MIN_SIDE:
         raise InputError(f"less than {MIN_SIDE:g} px of the box ({shown}) lie inside the {width}x{height} image")
     return visible
@@ -115,10 +122,26 @@ class Grid(NamedTuple):
             slice(max(math.ceil(left), 0), max(math.ceil(right), 0)),
         )
 
+    def coverage(self, box: Box) -> NDArray[np.float32]:
+        """[rows, columns]: the share of each cell that lies in the box."""
+        left, top = self.to_cell((box.x, box.y))
+        right, bottom = self.to_cell((box.x + box.w, box.y + box.h))
+        across, down = (
+            np.diff(np.clip(np.arange(count + 1) - 0.5, low, high))
+            for count, low, high in ((self.columns, left, right), (self.rows, top, bottom))
+        )
+        return np.outer(down, across).astype(np.float32)
+
     def central(self, columns: int, rows: int) -> Grid:
         """A grid with the same centre and step and another number of cells."""
         step_x, step_y = self.step
         return Grid(Box.around(self.area.centre, columns * step_x, rows * step_y), columns, rows)
+
+    def strided(self, stride: int) -> Grid:
+        """The cells of a padded network on these pixels: cell i is centred on pixel stride·i."""
+        (x, y), (step_x, step_y) = self.to_image(-stride / 2, -stride / 2), self.step
+        columns, rows = -(-self.columns // stride), -(-self.rows // stride)
+        return Grid(Box(x, y, columns * stride * step_x, rows * stride * step_y), columns, rows)
 
     def matrix_to(self, source: Grid) -> NDArray[np.float64]:
         """The 2×3 map from this grid's (column, row) to the source's."""

@@ -12,10 +12,13 @@ from hktrack_ros.tracking.errors import InputError
 from hktrack_ros.tracking.frame import Frame, Pixels, as_frame
 from hktrack_ros.tracking.geometry import first_box
 from hktrack_ros.tracking.models import load_model
-from hktrack_ros.tracking.result import Result
+from hktrack_ros.tracking.result import Result, State
 from hktrack_ros.tracking.runtime import open_runtime
 from hktrack_ros.tracking.settings import Settings
 from hktrack_ros.tracking.target import Target
+
+_ALIKE_IN_SIZE = 1.6  # a face is no rival to its body
+_SELECTED_TWICE = 0.4  # IoU
 
 
 class TrackerGroup:
@@ -29,6 +32,7 @@ class TrackerGroup:
         self.targets: dict[str, Target] = {}  # in order of selection
         self._model = load_model(runtime, self.settings)
         self._rate_limit = RateLimit()
+        self._on_one_object: set[frozenset[str]] = set()  # pairs of ids that were selected so, and may stay so
         self._numbers = itertools.count(1)
 
     def tune(self, **values: Any) -> None:
@@ -60,6 +64,11 @@ class TrackerGroup:
         if target.id not in self.targets and len(self.targets) >= self.settings.max_targets:
             raise InputError(f"already tracking {len(self.targets)} targets; clear one or raise max_targets")
         self.targets.pop(target.id, None)
+        self._on_one_object = {pair for pair in self._on_one_object if pair <= self.targets.keys()} | {
+            frozenset((target.id, other.id))
+            for other in self.targets.values()
+            if target.result.box.iou(other.result.box) > _SELECTED_TWICE
+        }
         self.targets[target.id] = target
         target.settings = self.settings
 
@@ -89,4 +98,15 @@ class TrackerGroup:
 
     def update(self, image: Pixels | Frame, stamp: float | None = None) -> list[Result]:
         frame = as_frame(image)
-        return [target.update(frame, stamp) for target in self.targets.values()]
+        return [target.update(frame, stamp, self._rivals(target)) for target in self.targets.values()]
+
+    def _rivals(self, target: Target) -> list[Result]:
+        """The tracked targets whose objects this one could be mistaken for."""
+        return [
+            other.result
+            for other in self.targets.values()
+            if other is not target
+            and other.result.state is State.TRACKING
+            and frozenset((target.id, other.id)) not in self._on_one_object
+            and 1 / _ALIKE_IN_SIZE < other.result.box.size / target.result.box.size < _ALIKE_IN_SIZE
+        ]

@@ -6,16 +6,17 @@ from hktrack_ros.tracking.errors import WeightsError
 
 TRUNKS = {
     "mobilenetv4": "timm/mobilenetv4_conv_small.e2400_r224_in1k",
-    "resnet18": "timm/resnet18.tv_in1k",
     "vgg16": "timm/vgg16.tv_in1k",
 }
+SIAMFC_SUFFIXES = (".pth", ".pt", ".mat")
+SHIPPED = Path(__file__).parent / "weights"
 _FILE = "model.safetensors"
 
 
 def trunk_file(trunk: str, folder: str = "") -> Path:
     """The trunk's weights: from a folder that `hktrack weights` filled, else the hub's cache, else the hub."""
     if folder:
-        return existing(Path(folder) / f"{trunk}.safetensors")
+        return existing(in_folder(trunk, Path(folder)))
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(TRUNKS[trunk], _FILE)
@@ -28,6 +29,10 @@ def trunk_file(trunk: str, folder: str = "") -> Path:
             f"cannot download {TRUNKS[trunk]}: {error}\nWithout a network, run `hktrack weights FOLDER` on another "
             "machine, copy the folder here and name it in the trunk_folder setting."
         ) from error
+
+
+def in_folder(trunk: str, folder: Path) -> Path:
+    return folder / f"{trunk}.safetensors"
 
 
 def existing(path: Path | str) -> Path:

@@ -2,52 +2,90 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from hktrack_ros.tracking.appearance import Response, Scores
 from hktrack_ros.tracking.colour import ColourModel, binned
 from hktrack_ros.tracking.frame import resample
 from hktrack_ros.tracking.geometry import Box, Grid
-from hktrack_ros.tracking.motion import gaussian
-from hktrack_ros.tracking.result import Maps
+from hktrack_ros.tracking.result import Maps, Result
 from hktrack_ros.tracking.settings import Settings
 
 _TINY = np.finfo(np.float32).tiny
+_TERRITORY = 0.6  # sizes around another target's centre that count as that target's
+_TRESPASS = 0.02  # the factor on the scores there
+_SAME_OBJECT = 0.6  # IoU
+
+
+class Expectation(NamedTuple):
+    """Where motion puts the target."""
+
+    box: Box
+    reliability: float  # the share of recent predictions that came true
 
 
 class Look:
-    def __init__(self, response: Response, colour: ColourModel, expected: Box | None, settings: Settings) -> None:
-        """`expected` is where the motion model puts the target; None if it has nothing to say."""
-        self._response, self._colour = response, colour
+    def __init__(
+        self,
+        response: Response,
+        colour: ColourModel,
+        expected: Expectation | None,
+        others: Sequence[Result],
+        settings: Settings,
+    ) -> None:
+        """`others` are targets that are tracked on other objects."""
+        self.response, self._colour = response, colour
         self._pixels = binned(response.crop, response.area, settings)
         self._priors: dict[str, Scores] = {}
         self._product = response.scores
+        grid = response.grid
         if self._pixels and colour.ready:
             likelihood = colour.likelihood(self._pixels, response.around, settings)
-            self._weigh("colour", resample(likelihood, self._pixels.grid, response.grid), settings.colour_strength)
+            self._weigh("colour", resample(likelihood, self._pixels.grid, grid), settings.colour_strength)
+        own: Scores | float = np.inf
         if expected:
-            likelihood = gaussian(response.grid, expected.centre, expected.size / settings.lambda_)  # Eq. 16
-            self._weigh("motion", likelihood, settings.motion_strength)
+            own = self._squared_distances(expected.box)
+            likelihood = np.exp(own * (-0.5 * settings.lambda_**2))  # σ = √(w·h) / λ: Eq. 16
+            self._weigh("motion", likelihood, settings.motion_strength * expected.reliability)
+        for other in others:
+            if other.box.iou(response.area):
+                theirs = self._squared_distances(other.box) < np.minimum(own, _TERRITORY**2)
+                self._product = np.where(theirs, self._product * _TRESPASS, self._product)
+
         peak = int(self._product.argmax())
-        if self._product.flat[peak] <= 0:  # nothing to go by: stay put
-            peak = response.grid.rows // 2 * response.grid.columns + response.grid.columns // 2
-        self.box, self.confidence = response.candidate(self._product, *divmod(peak, response.grid.columns))
+        if not self._product.flat[peak] > 0:  # nothing to go by, as on a blank frame: stay put
+            peak = grid.rows // 2 * grid.columns + grid.columns // 2
+        self.box, self.confidence, self.trust = response.candidate(self._product, *divmod(peak, grid.columns))
+        self.colour_score = self._priors["colour"].item(peak) if "colour" in self._priors else None
+        for other in others:  # one object is one target's: that of the one which it resembles more
+            if other.score >= self.confidence and self.box.iou(other.box) > _SAME_OBJECT:
+                self.confidence = 0.0
 
     def _weigh(self, name: str, likelihood: Scores, strength: float) -> None:
         self._priors[name] = likelihood
         self._product = self._product * (likelihood * strength + (1 - strength))
 
-    def learn_colour(self, box: Box, settings: Settings) -> None:
-        if self._pixels:
-            self._colour.learn(self._pixels, box, settings)
+    def _squared_distances(self, box: Box) -> Scores:
+        """In the box's sizes, from its centre to where each cell puts the target's."""
+        grid, (columns, rows) = self.response.grid, self.response.places
+        column, row = grid.to_cell(box.centre)
+        return (np.square(columns - column) + np.square(rows - row)) * (grid.step[0] / box.size) ** 2
 
-    def learn(self, box: Box, settings: Settings) -> None:
-        self._response.learn(box, settings)
-        self.learn_colour(box, settings)
+    def learn(self, box: Box, frames: int, settings: Settings) -> None:
+        """Eq. 17, by as much as that many frames would each have done."""
+        rates = settings.template_update_rate, settings.object_update_rate, settings.background_update_rate
+        of_template, of_object, of_background = (1 - (1 - rate) ** frames for rate in rates)
+        if frames:
+            self.response.learn(box, of_template)
+        if self._pixels:
+            self._colour.learn(self._pixels, box, of_object, of_background)
 
     def maps(self) -> Maps:
-        response = self._response
+        response = self.response
         side = len(response.crop)
         crop = resample(response.crop, Grid(response.area, side, side), Grid(response.grid.area, side, side))
-        product = self._product / max(self._product.max(), _TINY) * min(response.scores.max(), 1)
+        product: Scores = self._product * np.float32(self.confidence / max(self._product.max(), _TINY))
         return Maps(response.grid.area, crop, {**response.layers(), **self._priors, "product": product})

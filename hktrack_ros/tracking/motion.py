@@ -1,4 +1,4 @@
-"""The Kalman filter on the target's centre (HKSiamFC Eq. 9 to 15) and the Gaussian likelihood around it (Eq. 16)."""
+"""The Kalman filter on the target's centre (HKSiamFC Eq. 9 to 15)."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _MEASUREMENT_NOISE = 0.1
 _FIRST_SPEED = 2.0  # standard deviation, per second
 _VELOCITY_LIFETIME = 1.0  # seconds; a fading velocity keeps a coasting box bounded, also across a gap in the stamps
 _LONGEST_STEP = 5.0
+_MISS = 0.7  # a prediction this far off counts as wholly wrong
+_RELIABILITY_RATE = 0.1
 
 
 class Motion:
@@ -25,6 +27,7 @@ class Motion:
         self._filter.H = np.eye(2, 4)
         self._filter.x = np.array([*box.centre, 0.0, 0.0])
         self._filter.P = np.diag([_MEASUREMENT_NOISE**2] * 2 + [_FIRST_SPEED**2] * 2) * box.w * box.h
+        self.reliability = 1.0  # falls under a shaking camera, and the motion prior with it
 
     @property
     def centre(self) -> Point:
@@ -54,6 +57,8 @@ class Motion:
 
     def correct(self, box: Box) -> None:
         """Eq. 13 to 15."""
+        miss = min(math.dist(box.centre, self.centre) / (_MISS * box.size), 1.0)
+        self.reliability += _RELIABILITY_RATE * (1 - miss**2 - self.reliability)
         self._filter.R[0, 0] = self._filter.R[1, 1] = (_MEASUREMENT_NOISE * box.size) ** 2
         self._filter.update(np.array(box.centre))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hktrack_ros.tracking.errors import InputError
 from hktrack_ros.tracking.setting_table import Table, setting
 
-TRACKERS = ("hksiamfc",)
+TRACKERS = ("fusion", "hksiamfc", "tfnet")
 _SHARE = (0.0, 1.0)
 
 
@@ -15,11 +15,21 @@ def _odd(kernel_size: int) -> int:
     return kernel_size
 
 
+def _in_cells(crop_size: int) -> int:
+    if crop_size % 16:
+        raise InputError(f"crop_size must be a multiple of 16, not {crop_size}")
+    return crop_size
+
+
+def _papers(default: float) -> dict[str, float]:
+    return {"hksiamfc": default, "tfnet": default}
+
+
 @dataclass(frozen=True)
 class Settings(Table):
     """Build one with `Settings.from_values`, which checks the values and applies each tracker's defaults."""
 
-    tracker: str = setting("hksiamfc", "The appearance model.", choices=TRACKERS, live=False)
+    tracker: str = setting("fusion", "The appearance model.", choices=TRACKERS, live=False)
     device: str = setting(
         "auto", "Where the network runs; auto takes a GPU if there is one.", choices=("auto", "cpu", "cuda"), live=False
     )
@@ -31,39 +41,90 @@ class Settings(Table):
         live=False,
     )
     weights: str = setting("", "A weights file to use in place of the tracker's own.", live=False)
-    backbone: str = setting("mobilenetv4", "The ImageNet trunk.", choices=("mobilenetv4", "resnet18"), live=False)
+    backbone: str = setting(
+        "auto",
+        "tfnet: the trunk; auto is vgg16 on a GPU and mobilenetv4 on a CPU.",
+        choices=("auto", "mobilenetv4", "vgg16"),
+        live=False,
+    )
     trunk_folder: str = setting("", "A folder filled by `hktrack weights`, in place of the hub.", live=False)
     max_rate: float = setting(0.0, "The most frames tracked per second; 0 for no limit.", limits=(0, 10000))
     max_targets: int = setting(16, "The most targets tracked at once.", limits=(1, 64))
 
-    lambda_: float = setting(1.0, "The motion prior's σ is √(w·h) / lambda.", limits=(0.01, 100))
+    lambda_: float = setting(
+        1.5, "The motion prior's σ is √(w·h) / lambda.", limits=(0.01, 100), per_tracker=_papers(1.0)
+    )
     kernel_size: int = setting(
         9, "The colour map's Gaussian filter, in pixels of a 255 px crop; odd.", limits=(1, 255), refine=_odd
     )
-    template_update_rate: float = setting(0.01, "How much of the adaptive template one frame renews.", limits=_SHARE)
+    template_update_rate: float = setting(
+        0.04,
+        "How much of the adaptive template one frame renews; for tfnet, the step of Eq. 7.",
+        limits=_SHARE,
+        per_tracker={"hksiamfc": 0.01, "tfnet": 0.1},
+    )
     object_update_rate: float = setting(0.04, "How much of the object's histogram one frame renews.", limits=_SHARE)
     background_update_rate: float = setting(
         0.04, "How much of the background's histogram one frame renews.", limits=_SHARE
     )
+    learn_interval: float = setting(
+        0.12,
+        "Seconds between updates; each makes up for the frames since the last.",
+        limits=(0, 60),
+        per_tracker=_papers(0.0),
+    )
 
     use_colour: bool = setting(True, "Whether the colour prior applies. It turns itself off on grey images.")
-    colour_strength: float = setting(0.6, "The colour prior is 1 - strength + strength × likelihood.", limits=_SHARE)
+    colour_strength: float = setting(
+        0.95, "The colour prior is 1 - strength + strength × likelihood.", limits=_SHARE, per_tracker=_papers(0.6)
+    )
     colour_box_mean: bool = setting(True, "Whether a place scores the mean colour likelihood of a box around it.")
     colour_bins: int = setting(16, "Histogram bins per channel.", limits=(2, 32), live=False)
-    colour_resolution: int = setting(64, "The side of the colour map, in pixels.", limits=(16, 255))
+    colour_resolution: int = setting(
+        48, "The side of the colour map, in pixels.", limits=(16, 255), per_tracker=_papers(64)
+    )
     histogram_regulariser: float = setting(1e-3, "The λ of HKSiamFC's Eq. 8.", limits=(1e-9, 1))
 
     use_kalman: bool = setting(True, "Whether the Kalman prediction places the search and the motion prior applies.")
-    motion_strength: float = setting(0.5, "The motion prior is 1 - strength + strength × likelihood.", limits=_SHARE)
+    motion_strength: float = setting(
+        1.0, "The motion prior is 1 - strength + strength × likelihood.", limits=_SHARE, per_tracker=_papers(0.5)
+    )
     agility: float = setting(4.0, "Process noise: how far the speed drifts in a second, in √(w·h)/s.", limits=(0, 1000))
 
-    scale_step: float = setting(1.04, "The ratio between the three scales searched.", limits=(1, 2))
-    scale_penalty: float = setting(0.99, "The factor on the response of a changed scale.", limits=_SHARE)
-    size_rate: float = setting(0.6, "How much of a measured change of size one frame takes.", limits=_SHARE)
+    size_rate: float = setting(
+        0.35,
+        "How much of a measured change of size one frame takes, at 30 fps.",
+        limits=_SHARE,
+        per_tracker=_papers(0.6),
+    )
+    scale_step: float = setting(1.04, "hksiamfc, tfnet: the ratio between the three scales.", limits=(1, 2))
+    scale_penalty: float = setting(
+        0.99, "hksiamfc, tfnet: the factor on the response at a changed scale.", limits=_SHARE
+    )
+    window_strength: float = setting(0.0, "hksiamfc, tfnet: the strength of SiamFC's cosine window.", limits=_SHARE)
 
-    keep_confidence: float = setting(0.1, "Below this a tracked target is uncertain; 0 for never.", limits=_SHARE)
-    resume_confidence: float = setting(0.15, "From this on an uncertain target is tracked again.", limits=_SHARE)
-    found_confidence: float = setting(0.3, "What a candidate for a lost target must hold.", limits=_SHARE)
-    learn_confidence: float = setting(0.15, "Below this nothing is learned.", limits=_SHARE)
+    keep_confidence: float = setting(0.2, "Below this a tracked target is uncertain; 0 for never.", limits=_SHARE)
+    resume_confidence: float = setting(0.45, "From this on an uncertain target is tracked again.", limits=_SHARE)
+    learn_confidence: float = setting(0.45, "Below this nothing is learned.", limits=_SHARE)
+    sure_confidence: float = setting(0.6, "Below this each frame also searches elsewhere.", limits=_SHARE)
+    found_confidence: float = setting(0.9, "What a candidate far from the last place must hold.", limits=_SHARE)
     coast_time: float = setting(1.0, "Seconds of uncertainty after which a target is lost.", limits=(0, 3600))
-    verify_time: float = setting(0.1, "Seconds for which a candidate must hold to be taken.", limits=(0, 60))
+    verify_time: float = setting(0.06, "Seconds, and two frames at least, that a candidate must hold.", limits=(0, 60))
+
+    crop_size: int = setting(
+        192,
+        "fusion: the search crop's side, in which the target spans 48.",
+        limits=(96, 512),
+        refine=_in_cells,
+        live=False,
+    )
+    use_online_filter: bool = setting(True, "fusion: whether the online filter helps to choose and to judge.")
+
+    use_foreground: bool = setting(True, "tfnet: whether FgNet is trained and used.", live=False)
+    use_augmentation: bool = setting(True, "tfnet: whether the first frame is augmented.")
+    use_channelwise: bool = setting(True, "tfnet: a depthwise separable template; false for a standard convolution.")
+    foreground_weight: float = setting(0.2, "tfnet: ν_fg of Eq. 4; ν_tmp is the rest of 1.", limits=_SHARE)
+    training_samples: int = setting(24, "tfnet: first-frame samples.", limits=(1, 1000))
+    training_steps: int = setting(50, "tfnet: first-frame steps, of four samples each.", limits=(0, 10000))
+    augmentation_strength: float = setting(0.4, "tfnet: 1 gives the paper's scales and rotations.", limits=_SHARE)
+    seed: int = setting(0, "tfnet: seeds the samples and FgNet's first weights.", limits=(0, 2**31 - 1))

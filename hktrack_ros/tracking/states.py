@@ -9,37 +9,23 @@ class StateMachine:
     tracking  → uncertain  when the confidence falls below `keep_confidence`
     uncertain → tracking   when it reaches `resume_confidence`
     uncertain → lost       after `coast_time`
-    lost      → tracking   when one candidate has held `found_confidence` for `verify_time`, and on two frames
+    any       → tracking   when a candidate elsewhere has been verified
     """
 
     def __init__(self) -> None:
         self.state = State.TRACKING
-        self.unseen = 0.0
-        self._verified: float | None = None
+        self._unseen = 0.0
 
-    @property
-    def verifying(self) -> bool:
-        return self._verified is not None
-
-    def step(self, confidence: float, seconds: float, settings: Settings) -> State:
-        if self._accepts(confidence, seconds, settings):
-            self.state, self.unseen, self._verified = State.TRACKING, 0.0, None
-        else:
-            self.unseen += seconds
-            lost = self.state is State.LOST or self.unseen > settings.coast_time
-            self.state = State.LOST if lost else State.UNCERTAIN
-        return self.state
-
-    def _accepts(self, confidence: float, seconds: float, settings: Settings) -> bool:
-        if self.state is State.TRACKING:
-            return confidence >= settings.keep_confidence
+    def accepts(self, confidence: float, settings: Settings) -> bool:
+        """Whether a candidate where the target was expected is taken for it."""
         if self.state is State.UNCERTAIN:
             return confidence >= max(settings.resume_confidence, settings.keep_confidence)
-        if confidence < settings.found_confidence:
-            self._verified = None
-        elif self._verified is None:
-            self._verified = 0.0
-        else:
-            self._verified += seconds
-            return self._verified >= settings.verify_time
-        return False
+        return self.state is State.TRACKING and confidence >= settings.keep_confidence
+
+    def seen(self) -> None:
+        self.state, self._unseen = State.TRACKING, 0.0
+
+    def missed(self, seconds: float, settings: Settings) -> None:
+        self._unseen += seconds
+        if self.state is not State.LOST:
+            self.state = State.LOST if self._unseen > settings.coast_time else State.UNCERTAIN

@@ -1,34 +1,35 @@
-"""Where to look for a lost target: the whole frame, one search crop at a time."""
+"""Where else to look for a target: near its last place, and over the whole frame, one search crop at a time."""
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Iterator
 
 from hktrack_ros.tracking.geometry import Box, Grid
 
 _OVERLAP = 0.85  # of a search's reach, between neighbouring tiles
-_SIZES = (1.0, 1.6, 1.0, 0.6)  # of the last box, on successive passes: it may come back nearer or further away
-_PLASTIC = 1.324717957244746  # multiples of its inverse powers fill a square evenly at every count
+_SIZES = (1.4, 1.0, 2.2, 0.65)  # of the last box, on successive passes: it may come back nearer or further away
+_PLASTIC = 1.324717957244746  # a stride of the count over this number scatters the tiles evenly
+_NEIGHBOURS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1))
 
 
-class Sweep:
-    """Constant time and memory per frame, however many tiles the frame has."""
+def nearby(last: Box, reach: float, width: int, height: int) -> Iterator[Box]:
+    """Without end: the last place at three sizes, and the tiles around it."""
+    (x, y), pitch = last.centre, reach * _OVERLAP
+    ring = [last.moved_to((x + across * pitch, y + down * pitch)) for across, down in _NEIGHBOURS]
+    places = [last.scaled(1.7), last, *ring[:4], last.scaled(0.6), last, *ring[4:]]
+    return itertools.cycle([place.kept_in(width, height) for place in places])
 
-    def __init__(self) -> None:
-        self._pass = 0
-        self._tile = 0
 
-    def next_box(self, last: Box, reach: float, width: int, height: int) -> Box:
-        size = _SIZES[self._pass % len(_SIZES)]
+def everywhere(last: Box, reach: float, width: int, height: int) -> Iterator[Box]:
+    """Without end, in constant time and memory per tile however many the frame has."""
+    for size in itertools.cycle(_SIZES):
         pitch = reach * size * _OVERLAP
         tiles = Grid(Box(0, 0, width, height), math.ceil(width / pitch), math.ceil(height / pitch))
         count = tiles.columns * tiles.rows
-        # A stride that shares no factor with the count visits every tile once, scattered over the frame.
-        stride = round(count / _PLASTIC)
-        while math.gcd(stride, count) > 1:
-            stride += 1
-        row, column = divmod(self._tile * stride % count, tiles.columns)
-        self._tile += 1
-        if self._tile >= count:
-            self._pass, self._tile = self._pass + 1, 0
-        return last.scaled(size).moved_to(tiles.to_image(column, row))
+        # A stride that shares no factor with the count visits every tile once.
+        stride = next(stride for stride in itertools.count(round(count / _PLASTIC)) if math.gcd(stride, count) == 1)
+        for tile in range(count):
+            row, column = divmod(tile * stride % count, tiles.columns)
+            yield last.scaled(size).moved_to(tiles.to_image(column, row)).kept_in(width, height)

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Sequence
+
 from hktrack_ros.tracking.appearance import Appearance
-from hktrack_ros.tracking.clock import Clock
+from hktrack_ros.tracking.camera_shift import camera_shift
+from hktrack_ros.tracking.clock import USUAL_PERIOD, Clock
 from hktrack_ros.tracking.colour import ColourModel
 from hktrack_ros.tracking.frame import Frame, Pixels, as_frame
 from hktrack_ros.tracking.geometry import Box, Point
-from hktrack_ros.tracking.look import Look
+from hktrack_ros.tracking.look import Expectation, Look
 from hktrack_ros.tracking.motion import Motion
+from hktrack_ros.tracking.recovery import Recovery
 from hktrack_ros.tracking.result import Maps, Result, State
 from hktrack_ros.tracking.settings import Settings
 from hktrack_ros.tracking.states import StateMachine
-from hktrack_ros.tracking.sweep import Sweep
+
+_LEAST_JOLT = 0.5  # sizes; a search at the prediction sees a target that is off by less just as well
+_COLOUR_HABIT_RATE = 0.1
 
 
 class Target:
@@ -31,72 +38,112 @@ class Target:
         self.id, self.label, self.settings = id, label, settings
         self._appearance = appearance
         self._colour = ColourModel(settings)
+        self._usual_colour = 0.0
         self._clock = Clock(stamp)
         self._motion = Motion(box)
         self._states = StateMachine()
-        self._sweep = Sweep()
+        self._recovery: Recovery | None = None
         self._resolution = frame.width, frame.height
         self._box = box  # where it was last tracked, moved on while coasting
-        self._suspect = box  # the best candidate while lost
-        self._look = self._search(frame, box, None)
-        self._look.learn_colour(box, settings)
-        self.result = self._report(box, 1.0, box.centre, self._motion.spread)
+        self._unlearned_frames, self._unlearned_seconds = 0, 0.0
+        self._look = Look(appearance.search(frame, box, settings), self._colour, None, (), settings)
+        self._look.learn(box, 0, settings)
+        self.result = self._report(1.0, box.centre, self._motion.spread)
 
-    def update(self, image: Pixels | Frame, stamp: float | None = None) -> Result:
-        frame = as_frame(image)
+    def update(self, image: Pixels | Frame, stamp: float | None = None, others: Sequence[Result] = ()) -> Result:
+        """`others` are targets that are tracked on other objects, which this one keeps off."""
+        frame, settings, states = as_frame(image), self.settings, self._states
         if (frame.width, frame.height) != self._resolution:
             self._rescale(frame)
         seconds = self._clock.step(stamp)
-        follow = self._recover if self._states.state is State.LOST else self._follow
-        self.result = follow(frame, seconds)
+
+        def search(around: Box, expected: Expectation | None = None) -> Look:
+            return Look(self._appearance.search(frame, around, settings), self._colour, expected, others, settings)
+
+        look, predicted, searched_twice = None, self._box, False
+        if states.state is not State.LOST:
+            self._motion.predict(seconds, self._box.size, settings.agility)
+            if settings.use_kalman:
+                predicted = self._box.moved_to(self._motion.centre).kept_in(*self._resolution)
+            look = search(predicted, Expectation(predicted, self._motion.reliability) if settings.use_kalman else None)
+            if look.confidence < settings.sure_confidence and (jolted := self._jolted(frame, predicted)):
+                look = max(look, search(jolted, Expectation(jolted, 1.0)), key=lambda one: one.confidence)
+                searched_twice = True
+        spread = self._motion.spread
+
+        if look and look.confidence >= max(settings.sure_confidence, settings.keep_confidence):
+            self._recovery = None
+        elif not (look and searched_twice):
+            found, verified = self._recover(search, look, seconds)
+            if verified:
+                self._resume(found)
+                self.result = self._report(found.confidence, predicted.centre, spread)
+                return self.result
+            look = look or found
+
+        self._look = look
+        if states.accepts(look.confidence, settings):
+            self._follow(look, seconds)
+        else:
+            states.missed(seconds, settings)
+            self._box = predicted
+        self.result = self._report(look.confidence, predicted.centre, spread)
         return self.result
 
     def maps(self) -> Maps | None:
         return self._look.maps()
 
-    def _follow(self, frame: Frame, seconds: float) -> Result:
+    def _jolted(self, frame: Frame, predicted: Box) -> Box | None:
+        """Where a jolt of the camera since the last frame has put the target, if that is not where it was expected."""
+        if self._states.state is not State.TRACKING or (self._recovery and self._recovery.suspect):
+            return None
+        shift = camera_shift(self._look.response.crop, self._look.response.area, frame)
+        if shift is None:
+            return None
+        moved = self._box._replace(x=self._box.x + shift[0], y=self._box.y + shift[1]).kept_in(*self._resolution)
+        return moved if math.dist(moved.centre, predicted.centre) > _LEAST_JOLT * moved.size else None
+
+    def _recover(self, search: Callable[[Box], Look], incumbent: Look | None, seconds: float) -> tuple[Look, bool]:
+        if self._recovery is None:
+            reach = self._appearance.reach(self._box)
+            self._recovery = Recovery(self._box, reach, self._resolution, self._usual_colour)
+        return self._recovery.step(search, incumbent, seconds, self.settings)
+
+    def _resume(self, look: Look) -> None:
+        self._states.seen()
+        self._look, self._box = look, look.box.kept_in(*self._resolution)
+        self._motion, self._recovery = Motion(self._box), None
+
+    def _follow(self, look: Look, seconds: float) -> None:
         settings = self.settings
-        self._motion.predict(seconds, self._box.size, settings.agility)
-        prediction, spread = self._motion.centre, self._motion.spread
-        expected = self._box.moved_to(prediction).kept_in(*self._resolution) if settings.use_kalman else None
-        look = self._look = self._search(frame, expected or self._box, expected)
-        if self._states.step(look.confidence, seconds, settings) is State.TRACKING:
-            self._box = look.box.kept_in(*self._resolution)
-            self._motion.correct(self._box)
-            if look.confidence >= settings.learn_confidence:
-                look.learn(self._box, settings)
-        else:
-            self._box = self._suspect = expected or self._box
-            self._sweep = Sweep()
-        return self._report(self._box, look.confidence, prediction, spread)
-
-    def _recover(self, frame: Frame, seconds: float) -> Result:
-        """Two searches at most: at the last place or the candidate being verified, and at one tile of the frame."""
-        verifying = self._states.verifying
-        look = self._search(frame, self._suspect if verifying else self._box, None)
-        if not verifying:
-            tile = self._sweep.next_box(self._box, self._appearance.reach(self._box), *self._resolution)
-            look = max(look, self._search(frame, tile, None), key=lambda found: found.confidence)
-        self._look, self._suspect = look, look.box.kept_in(*self._resolution)
-        if self._states.step(look.confidence, seconds, self.settings) is State.TRACKING:
-            self._box, self._motion = self._suspect, Motion(self._suspect)
-        guess = self._suspect if self._states.verifying else self._box
-        return self._report(guess, look.confidence, self._box.centre, self._motion.spread)
-
-    def _search(self, frame: Frame, around: Box, expected: Box | None) -> Look:
-        return Look(self._appearance.search(frame, around, self.settings), self._colour, expected, self.settings)
+        self._states.seen()
+        # The noise in a size is per frame and its change is per second; the root lies between the two.
+        rate = 1 - (1 - settings.size_rate * look.trust) ** math.sqrt(seconds / USUAL_PERIOD)
+        self._box = self._box.resized_towards(look.box, rate).kept_in(*self._resolution)
+        self._motion.correct(self._box)
+        if look.confidence < settings.learn_confidence:
+            return
+        self._unlearned_frames += 1
+        self._unlearned_seconds += seconds
+        if self._unlearned_seconds >= settings.learn_interval:
+            look.learn(self._box, self._unlearned_frames, settings)
+            self._unlearned_frames, self._unlearned_seconds = 0, 0.0
+            if look.colour_score is not None:
+                rate = _COLOUR_HABIT_RATE if self._usual_colour else 1.0
+                self._usual_colour += rate * (look.colour_score - self._usual_colour)
 
     def _rescale(self, frame: Frame) -> None:
         """Another resolution is taken as the same view."""
         across, down = frame.width / self._resolution[0], frame.height / self._resolution[1]
         self._resolution = frame.width, frame.height
-        self._box, self._suspect = (
-            Box(x * across, y * down, w * across, h * down).kept_in(*self._resolution)
-            for x, y, w, h in (self._box, self._suspect)
-        )
-        self._motion = Motion(self._box)
+        x, y, w, h = self._box
+        self._box = Box(x * across, y * down, w * across, h * down).kept_in(*self._resolution)
+        self._motion, self._recovery = Motion(self._box), None
 
-    def _report(self, box: Box, confidence: float, prediction: Point, spread: float) -> Result:
-        state = self._states.state
-        velocity = (0.0, 0.0) if state is State.LOST else self._motion.velocity
-        return Result(self.id, self.label, box, confidence, state, velocity, prediction, spread)
+    def _report(self, confidence: float, prediction: Point, spread: float) -> Result:
+        state, box, velocity = self._states.state, self._box, self._motion.velocity
+        if state is State.LOST:
+            box, velocity = (self._recovery and self._recovery.suspect) or box, (0.0, 0.0)
+        return Result(
+            self.id, self.label, box.cut_to(*self._resolution), confidence, state, velocity, prediction, spread
+        )

@@ -77,7 +77,6 @@ def test_position_in_the_open_partly_hidden_with_holes_and_after_an_absence(cali
     assert xyz(link.transform.translation) == xyz(body.pose.position) == xyz(pose.pose.position)
     assert body.scale.y == pytest.approx(scene.TARGET_HEIGHT, rel=0.25) and caption.text.startswith(f"{id} tracking")
 
-    rig.demand_confidence(0.8 * target.confidence)
     for _ in range(60):
         target = show_rgbd(rig, depth_camera, encoding, None)[0]
         assert target.state != "tracking" and math.isnan(target.range) and math.isnan(target.azimuth)

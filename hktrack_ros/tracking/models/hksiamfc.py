@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from typing import Any
 
@@ -12,30 +11,32 @@ from hktrack_ros.tracking import hub
 from hktrack_ros.tracking.appearance import Scores
 from hktrack_ros.tracking.frame import Frame
 from hktrack_ros.tracking.geometry import Box
-from hktrack_ros.tracking.models.pyramid import MIDDLE, SCALES, Layout, Pyramid
+from hktrack_ros.tracking.models.calibration import Calibration
+from hktrack_ros.tracking.models.pyramid import SCALES, Layout, Pyramid
 from hktrack_ros.tracking.runtime import Resident, Runtime
 from hktrack_ros.tracking.settings import Settings
 
-LAYOUT = Layout(crop=225, exemplar=100, stride=8, features=29, template=11)
-CHANNELS = 160
-MASK = (1.0, 0.5)
+TRUNK = Layout(crop=225, exemplar=100, stride=8, features=29, template=11, channels=160)
+ALEXNET = Layout(crop=255, exemplar=127, stride=8, features=22, template=6, channels=256)
+_CALIBRATION = (10.0, 4.0, -4.0)
 
 
 class HKSiamFC:
     def __init__(self, runtime: Runtime, settings: Settings) -> None:
-        self.runtime, self.layout = runtime, LAYOUT
-        trunk = hub.trunk_file(settings.backbone, settings.trunk_folder)
-        crop, _, _, cells, side = self.layout
-        self.channels = channels = {"mobilenetv4": 160, "resnet18": 384}[settings.backbone]
+        own = hub.existing(settings.weights) if settings.weights else None
+        alexnet = own if own and own.suffix in hub.SIAMFC_SUFFIXES else None
+        source = alexnet or hub.trunk_file("mobilenetv4", settings.trunk_folder)
+        self.runtime, self.layout = runtime, ALEXNET if alexnet else TRUNK
+        crop, _, _, cells, side, channels = self.layout
 
         def search() -> Any:
             import torch
 
-            from hktrack_ros.tracking.networks.siamese import SiameseSearch, TrunkEmbedding
-            from hktrack_ros.tracking.networks.trunks import load_trunk
+            from hktrack_ros.tracking.networks.alexnet import load_alexnet
+            from hktrack_ros.tracking.networks.siamese import SiameseSearch, load_embedding
 
+            embedding = load_alexnet(source) if alexnet else load_embedding(source, own)
             crops = torch.zeros(SCALES, crop, crop, 3, dtype=torch.uint8)
-            embedding = TrunkEmbedding(load_trunk(settings.backbone, trunk))
             return SiameseSearch(embedding), (crops, torch.zeros(channels, side, side))
 
         def update() -> Any:
@@ -44,10 +45,10 @@ class HKSiamFC:
             from hktrack_ros.tracking.networks.siamese import TemplateUpdate
 
             shapes = (channels, cells, cells), (channels, side, side), (side, side), (2,), (1,)
-            return TemplateUpdate(), tuple(torch.zeros(shape) for shape in shapes)
+            return TemplateUpdate(), tuple(map(torch.zeros, shapes))
 
-        self.search = runtime.load(search, ("hksiamfc search", self.layout, trunk))
-        self.update = runtime.load(update, ("hksiamfc update", self.layout, channels), exact=True)
+        self.search = runtime.load(search, ("hksiamfc search", self.layout, source, own))
+        self.update = runtime.load(update, ("hksiamfc update", self.layout), exact=True)
 
     def start(self, frame: Frame, box: Box, settings: Settings, cancel: threading.Event) -> _Template:
         return _Template(self, frame, box, settings)
@@ -58,37 +59,43 @@ load = HKSiamFC
 
 class _Template:
     def __init__(self, model: HKSiamFC, frame: Frame, box: Box, settings: Settings) -> None:
-        self.model, self.reach = model, model.layout.reach
         layout = model.layout
-        step = layout.cells(layout.crop_grid(box), 1).area.w
-        offsets = np.abs(np.arange(layout.template) - (layout.template - 1) / 2)
-        across, down = (np.clip(side * MASK[0] / step / 2 + MASK[1] - offsets, 0, 1) for side in (box.w, box.h))
-        self.mask = (np.outer(down, across) / (down.sum() * across.sum())).astype(np.float32)
-        self.template: Resident = np.zeros((model.channels, layout.template, layout.template), np.float32)
-        self.renew(self.search(frame, box, settings), box, 1.0)
+        self.model, self.reach = model, layout.reach
+        self.calibration = Calibration(*_CALIBRATION)
+        # AlexNet was trained to use its whole exemplar; an ImageNet trunk would follow the background in it.
+        cells = layout.cells(layout.crop_grid(box), layout.template)
+        mask = cells.coverage(cells.area if layout is ALEXNET else box)
+        self.mask = mask / mask.sum()
+        self.template: Resident = np.zeros((layout.channels, layout.template, layout.template), np.float32)
+        self.unit = 1.0
+        self.search(frame, box, settings).renew(box, 1.0)
+        if layout is ALEXNET:  # unlike cosines, its responses have no natural scale
+            self.unit = max(float(self.search(frame, box, settings).scores.max()), 1e-9)
 
     def search(self, frame: Frame, around: Box, settings: Settings) -> _Response:
         return _Response(self, frame, around, settings)
 
-    def renew(self, response: _Response, box: Box, rate: float) -> None:
-        layout, scale = self.model.layout, response.best_scale
-        centre = layout.cells(response.crop_grids[scale], layout.features).to_cell(box.centre)
-        (self.template,) = self.model.update(
-            response.features[scale], self.template, self.mask, np.float32(centre), np.float32([rate])
-        )
-
 
 class _Response(Pyramid):
-    def __init__(self, template: _Template, frame: Frame, around: Box, settings: Settings) -> None:
-        model = template.model
-        super().__init__(frame, around, model.layout, settings)
-        self._template = template
-        responses, self.features = model.search(self.crops, template.template)
-        self.merge(model.runtime.to_host(responses), lambda peak: min(peak, 1.0))
+    def __init__(self, target: _Template, frame: Frame, around: Box, settings: Settings) -> None:
+        model = target.model
+        super().__init__(frame, around, model.layout, target.calibration, settings)
+        self._target = target
+        responses, self._features = model.search(self.crops, target.template)
+        similarity = model.runtime.to_host(responses) / target.unit
+        self.merge(similarity, similarity)
 
     def layers(self) -> dict[str, Scores]:
         return {"siamese": np.minimum(self.scores, 1)}
 
-    def learn(self, box: Box, settings: Settings) -> None:
-        if settings.template_update_rate:
-            self._template.renew(self, box, settings.template_update_rate)
+    def renew(self, box: Box, rate: float) -> None:
+        target, scale = self._target, self.best_scale
+        layout = target.model.layout
+        centre = layout.cells(self.crop_grids[scale], layout.features).to_cell(box.centre)
+        (target.template,) = target.model.update(
+            self._features[scale],
+            target.template,
+            target.mask,
+            np.array(centre, np.float32),
+            np.array([rate], np.float32),
+        )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import cv2
@@ -12,6 +12,7 @@ import numpy as np
 from hktrack_ros.tracking.appearance import Candidate, Scores
 from hktrack_ros.tracking.frame import Frame, resample
 from hktrack_ros.tracking.geometry import Box, Grid
+from hktrack_ros.tracking.models.calibration import Calibration
 from hktrack_ros.tracking.settings import Settings
 
 SCALES = 3
@@ -27,6 +28,7 @@ class Layout(NamedTuple):
     stride: int
     features: int  # cells
     template: int  # cells
+    channels: int
 
     @property
     def response(self) -> int:
@@ -45,11 +47,12 @@ class Layout(NamedTuple):
         return self.cells(self.crop_grid(box), self.response).area.w
 
 
-class Pyramid:
+class Pyramid(ABC):
     """Crops at three scales around a box, and their responses merged on one grid."""
 
-    def __init__(self, frame: Frame, around: Box, layout: Layout, settings: Settings) -> None:
-        self.around, self._layout, self._settings = around, layout, settings
+    def __init__(self, frame: Frame, around: Box, layout: Layout, calibration: Calibration, settings: Settings) -> None:
+        self.around, self.settings = around, settings
+        self._layout, self._calibration = layout, calibration
         self._factors = [settings.scale_step**power for power in (-1, 0, 1)]
         self.crop_grids = [layout.crop_grid(around.scaled(factor)) for factor in self._factors]
         self.crops = np.stack([frame.crop(grid) for grid in self.crop_grids])
@@ -57,6 +60,8 @@ class Pyramid:
         # An odd count of cells, so that a target at rest lies on one.
         fine = Grid.square(around.centre, layout.reach(around), layout.response * _UPSAMPLING)
         self.grid = fine.central(*[(layout.response - 1) * _UPSAMPLING + 1] * 2)
+        cells = np.arange(self.grid.rows, dtype=np.float32)
+        self.places = cells[None], cells[:, None]
         self.best_scale = MIDDLE
 
     def on_grid(self, response: Any, scale: int) -> Scores:
@@ -64,18 +69,33 @@ class Pyramid:
         source = self._layout.cells(self.crop_grids[scale], self._layout.response)
         return resample(response, source, self.grid, cv2.INTER_CUBIC)
 
-    def merge(self, responses: Any, confidence: Callable[[float], float]) -> None:
-        """Take responses [scales, R, R]; `confidence` calibrates their values."""
-        self._confidence = confidence
+    def merge(self, responses: Any, evidence: Any) -> None:
+        """Both are [scales, R, R]: the first places the target, and the second gives the confidence."""
+        self._evidence = evidence
         self._by_scale = np.stack([self.on_grid(response, scale) for scale, response in enumerate(responses)])
-        self._by_scale[[0, 2]] *= self._settings.scale_penalty
-        self.scores: Scores = np.maximum(self._by_scale.max(0), 0)
+        self._by_scale[::2] *= self.settings.scale_penalty
+        self.scores: Scores = np.maximum(self._by_scale.max(0), 0)  # a prior would raise a negative response
+        if strength := self.settings.window_strength:
+            hann = np.hanning(self.grid.rows).astype(np.float32)
+            self.scores *= 1 - strength + strength * np.outer(hann, hann)
 
     def candidate(self, weighted: Scores, row: int, column: int) -> Candidate:
-        self.best_scale = int(self._by_scale[:, row, column].argmax())
+        scale = self.best_scale = int(self._by_scale[:, row, column].argmax())
         centre = self.grid.to_image(column + _vertex(weighted[row], column), row + _vertex(weighted[:, column], row))
-        growth = 1 + self._settings.size_rate * (self._factors[self.best_scale] - 1)
-        return Candidate(self.around.scaled(growth).moved_to(centre), self._confidence(float(self.scores[row, column])))
+        box = self.around.scaled(self._factors[scale]).moved_to(centre)
+        source = self._layout.cells(self.crop_grids[scale], self._layout.response)
+        self.peak = resample(self._evidence[scale], source, Grid.square(centre, 1, 1), cv2.INTER_CUBIC).item()
+        self.extra = self.peak, self._calibration.usual
+        return Candidate(box, self._calibration.confidence(self.peak))
+
+    def learn(self, box: Box, rate: float) -> None:
+        self._calibration.note(self.peak)
+        if rate:
+            self.renew(box, rate)
+
+    @abstractmethod
+    def renew(self, box: Box, rate: float) -> None:
+        """Move the adaptive template towards what the box holds at the best scale."""
 
 
 def _vertex(values: Scores, peak: int) -> float:

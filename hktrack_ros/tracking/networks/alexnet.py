@@ -8,18 +8,18 @@ import torch
 from torch import Tensor, nn
 
 from hktrack_ros.tracking.networks.checkpoints import Tensors, checkpoint
-from hktrack_ros.tracking.networks.layers import convolution, folded, planes
+from hktrack_ros.tracking.networks.layers import convolution, folded
 
 _SHAPES = ((96, 3, 11, 11), (256, 48, 5, 5), (384, 256, 3, 3), (384, 192, 3, 3), (256, 192, 3, 3))
 _GROUPS = (1, 2, 1, 2, 2)
 
 
 class AlexNet(nn.Module):
-    """RGB values of 0 to 255 in; `gain` and `offset` turn a correlation into the logit that it was trained to give."""
+    """`gain` is the checkpoint's factor on a correlation. Its offset moves no peak, and is left out."""
 
-    def __init__(self, layers: list[tuple[Tensor, Tensor]], gain: float, offset: float) -> None:
+    def __init__(self, layers: list[tuple[Tensor, Tensor]], gain: float) -> None:
         super().__init__()
-        self.gain, self.offset = gain, offset
+        self.gain = gain
         self.layers = nn.Sequential()
         for index, (weight, bias) in enumerate(layers):
             if weight.shape != _SHAPES[index]:
@@ -33,7 +33,7 @@ class AlexNet(nn.Module):
 
     def forward(self, crops: Tensor) -> Tensor:
         """BGR crops [N, 255, 255, 3] to features [N, 256, 22, 22]."""
-        return self.layers(planes(crops))
+        return self.layers(crops.float().permute(0, 3, 1, 2)) * self.gain**0.5
 
 
 def load_alexnet(path: Path) -> AlexNet:
@@ -43,7 +43,7 @@ def load_alexnet(path: Path) -> AlexNet:
 
 def _from_pytorch(tensors: Tensors) -> AlexNet:
     layers = [folded(tensors, f"backbone.conv{i}.0", f"backbone.conv{i}.1", epsilon=1e-6) for i in range(1, 5)]
-    return AlexNet([*layers, (tensors["backbone.conv5.0.weight"], tensors["backbone.conv5.0.bias"])], 0.001, 0.0)
+    return AlexNet([*layers, (tensors["backbone.conv5.0.weight"], tensors["backbone.conv5.0.bias"])], 0.001)
 
 
 def _from_matconvnet(tensors: Tensors) -> AlexNet:
@@ -58,4 +58,4 @@ def _from_matconvnet(tensors: Tensors) -> AlexNet:
             gain = named(f"bn{i}m") / deviation
             weight, bias = weight * gain[:, None, None, None], (bias - mean) * gain + named(f"bn{i}b")
         layers.append((weight, bias))
-    return AlexNet(layers, float(named("adjust_f")), float(named("adjust_b")))
+    return AlexNet(layers, float(named("adjust_f")))

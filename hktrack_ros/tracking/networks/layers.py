@@ -28,9 +28,17 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
-def planes(crops: Tensor) -> Tensor:
-    """uint8 crops [N, H, W, 3] as float [N, 3, H, W]."""
-    return crops.permute(0, 3, 1, 2).float()
+def descriptors(*stages: Tensor) -> Tensor:
+    """Stages [N, C, h, w] side by side at the first's resolution: less their mean over the crop, at unit length."""
+    size = stages[0].shape[-2:]
+    parts = []
+    for stage in stages:
+        stage = stage - stage.mean((2, 3), keepdim=True)
+        if stage.shape[-1] != size[-1]:
+            stage = F.interpolate(stage, size, mode="bilinear", align_corners=True)
+        length = (stage.float().square().sum(1, keepdim=True) * len(stages) + 1e-3).sqrt()
+        parts.append(stage / length.to(stage.dtype))
+    return torch.cat(parts, 1)
 
 
 def correlate(features: Tensor, template: Tensor) -> Tensor:
@@ -54,12 +62,18 @@ def _sum_diagonals(values: Tensor, shift: int, kept: int) -> Tensor:
     return skewed[:, :, :kept].sum(1)
 
 
+def read_at(features: Tensor, columns: Tensor, rows: Tensor) -> Tensor:
+    """Features [N, C, H, W] at fractional columns [N, X] and rows [N, Y], bilinear: [N, C, Y, X]."""
+
+    def weights(positions: Tensor, cells: int) -> Tensor:
+        distances = positions.clamp(0, cells - 1)[..., None] - torch.arange(cells, device=features.device)
+        return (1 - distances.abs()).relu()[:, None]
+
+    height, width = map(int, features.shape[2:])
+    return weights(rows, height) @ features @ weights(columns, width).transpose(2, 3)
+
+
 def window(features: Tensor, centre: Tensor, side: int) -> Tensor:
-    """The side × side cells of features [C, H, W] around a fractional (column, row), bilinear: [C, side, side]."""
-    offsets = torch.arange(side, device=features.device) - (side - 1) / 2
-
-    def weights(middle: Tensor, cells: int) -> Tensor:
-        positions = (middle + offsets).clamp(0, cells - 1)
-        return (1 - (positions[:, None] - torch.arange(cells, device=features.device)).abs()).relu()
-
-    return weights(centre[1], int(features.shape[1])) @ features @ weights(centre[0], int(features.shape[2])).T
+    """The side × side cells of features [C, H, W] around a fractional (column, row): [C, side, side]."""
+    offsets = torch.arange(side, device=features.device)[None] - (side - 1) / 2
+    return read_at(features[None], centre[0] + offsets, centre[1] + offsets)[0]

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-import torch
+from pathlib import Path
+
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from hktrack_ros.tracking.networks.layers import correlate, window
+from hktrack_ros.tracking.networks.checkpoints import checkpoint
+from hktrack_ros.tracking.networks.layers import correlate, descriptors, window
+from hktrack_ros.tracking.networks.trunks import load_trunk
 
 
-class TrunkEmbedding(nn.Module):
-    """Both stages of an ImageNet trunk at stride 8, each less its mean over the crop, at unit length per cell."""
+class Embedding(nn.Module):
+    """What `hktrack train` can tune of φ: all after the trunk's first stage."""
 
-    gain, offset = 1.0, 0.0
-
-    def __init__(self, trunk: nn.Sequential) -> None:
+    def __init__(self, late: nn.Module) -> None:
         super().__init__()
-        self.trunk = trunk
+        self.late = late
 
-    def forward(self, crops: Tensor) -> Tensor:
-        """BGR crops [N, 16n + 1, 16n + 1, 3] to features [N, C, 2n + 1, 2n + 1]."""
-        fine = self.trunk[0](crops)
-        coarse = F.interpolate(self.trunk[1](fine), fine.shape[-2:], mode="bilinear", align_corners=True)
-        stages = [F.normalize(stage - stage.mean((2, 3), keepdim=True), dim=1) for stage in (fine, coarse)]
-        return torch.cat(stages, 1) * 0.5**0.5
+    def forward(self, early: Tensor) -> Tensor:
+        """[N, 64, 2n + 1, 2n + 1] to [N, 160, 2n + 1, 2n + 1]."""
+        return descriptors(early, self.late(early))
+
+
+def load_embedding(trunk: Path, trained: Path | None) -> nn.Module:
+    early, late = load_trunk("mobilenetv4", trunk)
+    embedding = Embedding(late)
+    if trained:
+        with checkpoint(trained, "HKSiamFC's embedding") as tensors:
+            embedding.load_state_dict(tensors)
+    return nn.Sequential(early, embedding)
 
 
 class SiameseSearch(nn.Module):

@@ -1,35 +1,35 @@
 """ImageNet trunks over their hub files, with batch norms folded away.
 
-A trunk is a sequence of two stages on uint8 BGR crops [N, H, W, 3]. MobileNetV4 and ResNet-18 give strides 8 and 16,
+A trunk is a sequence of two stages on uint8 BGR crops [N, H, W, 3]. MobileNetV4 gives strides 8 and 16,
 with cell i centred on pixel stride·i. VGG-16 gives stride 4 twice, with cell i over pixels 4i to 4i + 3.
 """
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from hktrack_ros.tracking.networks.checkpoints import Tensors, checkpoint
-from hktrack_ros.tracking.networks.layers import Residual, convolution, folded, planes
+from hktrack_ros.tracking.networks.layers import Residual, convolution, folded
+
+_MEAN = 255 * torch.tensor([0.406, 0.456, 0.485]).view(3, 1, 1)  # ImageNet's, in BGR order
+_DEVIATION = 255 * torch.tensor([0.225, 0.224, 0.229]).view(3, 1, 1)
+_GREY = 115
 
 
-class _Standardise(nn.Module):
-    mean: Tensor
-    gain: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("mean", 255 * torch.tensor([0.406, 0.456, 0.485]).view(3, 1, 1), persistent=False)
-        self.register_buffer("gain", 1 / (255 * torch.tensor([0.225, 0.224, 0.229]).view(3, 1, 1)), persistent=False)
-
+class _Centre(nn.Module):
     def forward(self, crops: Tensor) -> Tensor:
-        return (planes(crops) - self.mean) * self.gain
+        return (crops.float() - _GREY).permute(0, 3, 1, 2)  # in this order the runtime moves no pixel
 
 
 def _stem(weight: Tensor, bias: Tensor, stride: int) -> list[nn.Module]:
-    return [_Standardise(), convolution(weight.flip(1), bias, stride), nn.ReLU()]  # trained on RGB, fed BGR
+    """The first convolution, with the change from RGB to BGR and ImageNet's standardisation folded in."""
+    weight = weight.flip(1) / _DEVIATION
+    return [_Centre(), convolution(weight, bias + (weight * (_GREY - _MEAN)).sum((1, 2, 3)), stride), nn.ReLU()]
 
 
 def _mobilenetv4(tensors: Tensors) -> nn.Sequential:
@@ -52,28 +52,6 @@ def _inverted_bottleneck(tensors: Tensors, block: str, stride: int) -> nn.Module
     return Residual(*layers) if stride == 1 else nn.Sequential(*layers)
 
 
-class _BasicBlock(nn.Module):
-    def __init__(self, tensors: Tensors, block: str, stride: int) -> None:
-        super().__init__()
-        self.first = convolution(*folded(tensors, f"{block}.conv1", f"{block}.bn1"), stride)
-        self.second = convolution(*folded(tensors, f"{block}.conv2", f"{block}.bn2"))
-        self.shortcut: nn.Module = nn.Identity()
-        if stride > 1:
-            self.shortcut = convolution(*folded(tensors, f"{block}.downsample.0", f"{block}.downsample.1"), stride)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return (self.second(self.first(x).relu()) + self.shortcut(x)).relu()
-
-
-def _resnet18(tensors: Tensors) -> nn.Sequential:
-    def layer(number: int, stride: int) -> list[nn.Module]:
-        return [_BasicBlock(tensors, f"layer{number}.0", stride), _BasicBlock(tensors, f"layer{number}.1", 1)]
-
-    stem = _stem(*folded(tensors, "conv1", "bn1"), stride=2)
-    early = nn.Sequential(*stem, nn.MaxPool2d(3, 2, 1), *layer(1, 1), *layer(2, 2))
-    return nn.Sequential(early, nn.Sequential(*layer(3, 2)))
-
-
 def _vgg16(tensors: Tensors) -> nn.Sequential:
     """TFnet's backbone: blocks 1 to 3, then block 4, without the third and fourth pooling."""
 
@@ -86,7 +64,11 @@ def _vgg16(tensors: Tensors) -> nn.Sequential:
     return nn.Sequential(early, nn.Sequential(*block(17, 19, 21)))
 
 
-def load_trunk(name: str, path: Path) -> nn.Sequential:
-    build = {"mobilenetv4": _mobilenetv4, "resnet18": _resnet18, "vgg16": _vgg16}[name]
-    with checkpoint(path, name, prefix="features." if name == "vgg16" else "") as tensors:
-        return build(tensors).eval().requires_grad_(False)
+def trunk_tensors(name: str, path: Path) -> AbstractContextManager[Tensors]:
+    """Of VGG-16's file, only the convolutions are read."""
+    return checkpoint(path, name, prefix="features." if name == "vgg16" else "")
+
+
+def load_trunk(name: str, path: Path) -> Any:
+    with trunk_tensors(name, path) as tensors:
+        return {"mobilenetv4": _mobilenetv4, "vgg16": _vgg16}[name](tensors).eval().requires_grad_(False)

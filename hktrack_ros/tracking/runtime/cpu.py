@@ -58,7 +58,7 @@ class CpuGraph:
     def __init__(self, compiled: Any) -> None:
         self._request = compiled.create_infer_request()
         # The wrapper's `infer` converts every input and output on each call; the binding under it does not.
-        self._infer = type(self._request).__mro__[1].infer
+        self._infer: Any = _import_openvino()._pyopenvino.InferRequest.infer
         self._inputs = [tensor.data for tensor in self._request.input_tensors]
         self._held: list[object] = [None] * len(self._inputs)
         self._lock = threading.Lock()

@@ -1,0 +1,32 @@
+# The tuned defaults of fusion, to copy and change.
+# Generated from the settings table by `./run.sh settings`.
+/**:
+  ros__parameters:
+    tracker: fusion
+    max_rate: 0.0
+    max_targets: 16
+    lambda: 1.5
+    kernel_size: 9
+    template_update_rate: 0.04
+    object_update_rate: 0.04
+    background_update_rate: 0.04
+    learn_interval: 0.12
+    use_colour: true
+    colour_strength: 0.95
+    colour_box_mean: true
+    colour_bins: 16
+    colour_resolution: 48
+    histogram_regulariser: 0.001
+    use_kalman: true
+    motion_strength: 1.0
+    agility: 4.0
+    size_rate: 0.35
+    keep_confidence: 0.2
+    resume_confidence: 0.45
+    learn_confidence: 0.45
+    sure_confidence: 0.6
+    found_confidence: 0.9
+    coast_time: 1.0
+    verify_time: 0.06
+    crop_size: 192
+    use_online_filter: true

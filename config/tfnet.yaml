@@ -1,0 +1,42 @@
+# The tuned defaults of tfnet, to copy and change.
+# Generated from the settings table by `./run.sh settings`.
+/**:
+  ros__parameters:
+    tracker: fusion
+    backbone: auto
+    max_rate: 0.0
+    max_targets: 16
+    lambda: 1.0
+    kernel_size: 9
+    template_update_rate: 0.1
+    object_update_rate: 0.04
+    background_update_rate: 0.04
+    learn_interval: 0.0
+    use_colour: true
+    colour_strength: 0.6
+    colour_box_mean: true
+    colour_bins: 16
+    colour_resolution: 64
+    histogram_regulariser: 0.001
+    use_kalman: true
+    motion_strength: 0.5
+    agility: 4.0
+    size_rate: 0.6
+    scale_step: 1.04
+    scale_penalty: 0.99
+    window_strength: 0.0
+    keep_confidence: 0.2
+    resume_confidence: 0.45
+    learn_confidence: 0.45
+    sure_confidence: 0.6
+    found_confidence: 0.9
+    coast_time: 1.0
+    verify_time: 0.06
+    use_foreground: true
+    use_augmentation: true
+    use_channelwise: true
+    foreground_weight: 0.2
+    training_samples: 24
+    training_steps: 50
+    augmentation_strength: 0.4
+    seed: 0

@@ -1,0 +1,31 @@
+"""`hktrack weights`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from hktrack_ros.tracking import hub
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", nargs="?", type=Path, metavar="FOLDER", help="also put them here, to carry to a robot"
+    )
+    parser.add_argument("--vgg16", action="store_true", help="also TFnet's GPU backbone (a download of 528 MB)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from safetensors.torch import save_file
+
+    from hktrack_ros.tracking.networks.trunks import trunk_tensors
+
+    for trunk in ["mobilenetv4", *["vgg16"] * arguments.vgg16]:
+        path = hub.trunk_file(trunk)
+        with trunk_tensors(trunk, path) as tensors:
+            if arguments.folder:
+                arguments.folder.mkdir(parents=True, exist_ok=True)
+                save_file(tensors, path := hub.in_folder(trunk, arguments.folder))
+        print(path)
+    if arguments.folder:
+        print("Copy the folder to the robot, and name it there in the trunk_folder setting.")

@@ -1,0 +1,1 @@
+"""What produces the weights that we ship."""

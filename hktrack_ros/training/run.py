@@ -1,0 +1,78 @@
+"""From folders of data to a weights file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from hktrack_ros.tracking import InputError, Settings, hub
+from hktrack_ros.tracking.networks.trunks import load_trunk
+from hktrack_ros.tracking.runtime import Runtime, open_runtime
+from hktrack_ros.training.fusion_loss import FusionLoss
+from hktrack_ros.training.look_alikes import find_look_alikes
+from hktrack_ros.training.loop import Plan, fit
+from hktrack_ros.training.objects import Collection, read_collection
+from hktrack_ros.training.scenes import CROP, Episodes
+from hktrack_ros.training.siamese_loss import SiameseLoss
+
+_LOSSES: dict[str, Callable[[nn.Module], nn.Module]] = {"fusion": FusionLoss, "hksiamfc": SiameseLoss}
+
+
+def train(folders: list[Path], output: Path, settings: Settings, steps: int, workers: int = 0) -> None:
+    """Progress is kept beside the output, and the same call resumes from it."""
+    if settings.tracker not in _LOSSES:
+        raise InputError(f"{settings.tracker} learns on the first frame only; train one of {', '.join(_LOSSES)}")
+    runtime = open_runtime(settings)
+    trunk_file = hub.trunk_file("mobilenetv4", settings.trunk_folder)
+    trunk = load_trunk("mobilenetv4", trunk_file)
+    torch.set_num_threads(settings.threads)
+    collection = read_collection(folders)
+    find_look_alikes(collection, trunk)
+
+    plan = Plan(settings.tracker, _fingerprint(collection), steps, seed=settings.seed)
+    torch.manual_seed(plan.seed)
+    late = trunk[1].requires_grad_(True)
+    late[0][:-1].requires_grad_(False)  # on a CPU, gradients through its 5×5 layers would take half of a step
+    loss = _LOSSES[plan.tracker](late).to(runtime.torch_device)
+    checkpoint = output.with_name(output.name + ".checkpoint")
+    frozen = _first_stage(trunk[0], trunk_file, runtime)
+    net = fit(loss, frozen, Episodes(collection, plan.seed), plan, checkpoint, reduced=runtime.reduced, workers=workers)
+    tensors = {name: tensor.to("cpu", torch.float16).contiguous() for name, tensor in net.state_dict().items()}
+    save_file(tensors, output, {"format": "1", "plan": json.dumps(asdict(plan))})
+    checkpoint.unlink()
+
+
+class _ChannelsLast(nn.Sequential):
+    def forward(self, crops: Tensor) -> tuple[Tensor]:
+        return (super().forward(crops).permute(0, 2, 3, 1),)
+
+
+def _first_stage(stage: nn.Module, trunk_file: Path, runtime: Runtime) -> Callable[[Tensor], Tensor]:
+    if runtime.torch_device == "cuda":
+        stage.cuda()
+        return lambda crops: stage(crops.cuda())
+
+    def build() -> Any:
+        return _ChannelsLast(stage), (torch.zeros(1, CROP, CROP, 3, dtype=torch.uint8),)
+
+    graph = runtime.load(build, ("first stage", CROP, trunk_file))  # crop by crop, all of it stays in the cache
+    return lambda crops: torch.from_numpy(np.concatenate([graph(crop[None])[0] for crop in crops.numpy()])).movedim(
+        3, 1
+    )
+
+
+def _fingerprint(collection: Collection) -> str:
+    digest = hashlib.sha256()
+    for thing in collection.things:
+        for sprite in thing.sprites:
+            digest.update(sprite.pixels)
+    return digest.hexdigest()[:16]
