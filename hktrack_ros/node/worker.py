@@ -29,7 +29,7 @@ class Outcome:
     targets: dict[str, Target]  # those that are past initializing
     counts: FrameCounts
     step_time: float
-    repeat: bool  # this frame's results went out before, and something has changed since
+    repeat: bool  # only the status and the pictures go out: the detections went before, or are still to come
 
 
 class Worker:
@@ -48,6 +48,7 @@ class Worker:
         self._shown: Outcome | None = None
         self._shown_at = 0.0
         self._held_since: float | None = None
+        self._announced = 0  # the number of the last image whose status went out ahead of its results
         self._changed = False
 
     def run(self) -> None:
@@ -93,7 +94,7 @@ class Worker:
             fresh = newest if newest and newest.number > self._done else None
             goal = fresh.number - 1 if fresh else self._done
             behind = [one for one in self.roster.selections.values() if one.target and one.reached <= goal]
-            delay, shown = self._delay(fresh), self._shown
+            delay, shown, reserved = self._delay(fresh), self._shown, self._is_reserved(fresh)
             if not behind and delay != 0:
                 del newest, shown  # their pixels are not held while asleep
                 if not self.closed:
@@ -101,7 +102,10 @@ class Worker:
                 return
         for selection in behind:
             self.attempt(selection, lambda selection: self._catch_up(selection, goal))
-        if delay == 0 and fresh:
+        if delay == 0 and fresh and reserved:
+            self._announced = fresh.number
+            self._show(fresh, fresh.frame(), 0.0, repeat=True)
+        elif delay == 0 and fresh:
             self._process(fresh)
         elif delay == 0 and shown:
             self._show(shown.arrival, shown.frame, shown.step_time, repeat=True)
@@ -111,6 +115,8 @@ class Worker:
         now = time.monotonic()
         if fresh is None:
             return max(self._shown_at + _STALL - now, 0) if self._changed and self._shown else None
+        if fresh.number == self._announced and self._is_reserved(fresh):
+            return None
         selections = self.roster.selections.values()
         late = [one.began for one in selections if one.first and not (one.target and one.reached == fresh.number)]
         if self.roster.tracked or not late:
@@ -118,6 +124,11 @@ class Worker:
         # However many selections follow one another, a frame gets through now and then.
         self._held_since = self._held_since or now
         return max(min(max(late), self._held_since) + _GRACE - now, 0)
+
+    def _is_reserved(self, fresh: Arrival | None) -> bool:
+        """Whether the only thing to track is still training on this frame, which then waits unless it is overtaken."""
+        training = any(one.first is fresh and not one.target for one in self.roster.selections.values())
+        return fresh is not None and training and not self.roster.tracked
 
     def _sync_group(self) -> None:
         for id in [id for id, target in self._group.targets.items() if self.roster.tracked.get(id) is not target]:
