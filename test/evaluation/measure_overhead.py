@@ -14,8 +14,10 @@ from pathlib import Path
 
 import cv2
 
+from hktrack_ros.cli import evaluate
 from hktrack_ros.cli.main import main as hktrack
 from hktrack_ros.evaluation.datasets import find_sequences
+from hktrack_ros.evaluation.report import write_report
 from hktrack_ros.media.bags.reader import Bag
 from hktrack_ros.media.bags.writer import BagWriter
 from hktrack_ros.media.encodings import compressed_frame, image_frame
@@ -37,7 +39,10 @@ def cpu_seconds(work):
 
 
 def overhead(path, tracker, report):
-    """The whole command, report included, over a bare loop. For a bag, that loop has its messages in memory."""
+    """What the command adds to a bare loop, and apart from that the seconds for writing its report.
+
+    For a bag, the bare loop has its messages in memory.
+    """
     (sequence,) = find_sequences(path)
     box = next(sequence.labelled_shots())[1]
     stamps = [shot.stamp for shot in sequence.frames]
@@ -50,11 +55,15 @@ def overhead(path, tracker, report):
         for image, stamp in zip(images, stamps[1:], strict=True):
             tracker.update(image, stamp)
 
-    def whole():
-        quietly("evaluate", path, "--report", report, "--fresh")
+    def timed_report(*arguments):
+        writing.append(cpu_seconds(lambda: write_report(*arguments)))
 
-    whole()  # loads the tracker
-    return statistics.median(cpu_seconds(whole) / cpu_seconds(bare) for _ in range(ROUNDS)) - 1
+    def command():
+        return cpu_seconds(lambda: quietly("evaluate", path, "--report", report, "--fresh")) - writing[-1]
+
+    writing, evaluate.write_report = [], timed_report
+    command()  # loads the tracker
+    return statistics.median(command() / cpu_seconds(bare) for _ in range(ROUNDS)) - 1, statistics.median(writing)
 
 
 def repeat(source, target, times):
@@ -86,7 +95,8 @@ if __name__ == "__main__":
             forms[f"{encoding} {suffix}"] = folder / f"{encoding}.{suffix}"
             quietly("bag", sequence, folder / f"{encoding}.{suffix}", "--encoding", encoding)
         for form, path in forms.items():
-            print(f"{form}: {overhead(path, tracker, folder / 'report'):+.1%} time")
+            added, writing = overhead(path, tracker, folder / "report")
+            print(f"{form}: {added:+.1%} for reading and scoring, then {writing:.2f} s for the report", flush=True)
         repeat(forms["jpeg mcap"], folder / "long.mcap", 10)
         for bag in (forms["jpeg mcap"], folder / "long.mcap"):
             print(f"{bag.stat().st_size >> 20} MB bag: {peak_megabytes(bag, folder / bag.stem):.0f} MB at the peak")

@@ -10,6 +10,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from hktrack_ros.media.bags.images import BagImages
+from hktrack_ros.media.bags.plain_mcap import is_plain
 from hktrack_ros.media.bags.reader import Bag
 from hktrack_ros.media.bags.records import IMAGE, known_types
 from hktrack_ros.media.bags.writer import BagWriter
@@ -166,3 +167,14 @@ def test_a_real_robots_bags_decode_and_agree(data):
             (packed,) = BagImages(compressed.path, f"{name}/compressed")
             errors = packed.pixels().astype(int) - shot.pixels()
             assert np.abs(errors).mean() < 6 and np.abs(errors.mean(axis=(0, 1))).max() < 1  # JPEG, but no swap
+
+
+def test_an_uncompressed_mcap_file_is_read_as_rosbags_reads_it(tmp_path):
+    with BagWriter(tmp_path / "shuffled.mcap") as bag:
+        for index in np.random.default_rng(0).permutation(COUNT):
+            bag.write(f"/eye_{index % 3}", STAMPS[index], message(index))
+    with rosbag2.Reader(bag.path) as reader:
+        assert len(reader.storage.chunks) > 1 and is_plain(bag.path, reader.storage.chunks)
+        expected = [(connection.topic, time, data) for connection, time, data in reader.messages()]
+    found = [(one.topic.name, one.nanoseconds, one.data) for one in Bag(bag.path).records(["/eye_0", "/eye_2"])]
+    assert found == [row for row in expected if row[0] != "/eye_1"] and len(found) == 2 * COUNT // 3

@@ -10,12 +10,14 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import yaml
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection, MessageDefinitionFormat
 
 from hktrack_ros.media.bags.names import METADATA, parts_of, storage_of
+from hktrack_ros.media.bags.plain_mcap import is_plain, plain_messages
 from hktrack_ros.media.bags.records import Record, Topic
 from hktrack_ros.media.bags.salvage import DAMAGE, SCANNERS, write_ahead_log, zstd
 from hktrack_ros.tracking.errors import InputError
@@ -107,9 +109,9 @@ class Bag:
         wanted = [one for one in reader.connections if one.msgcount and (names is None or one.topic in names)]
         topics, count = {one.id: _topic(one, part) for one in wanted}, 0
         try:
-            for connection, nanoseconds, data in reader.messages(wanted) if wanted else ():
+            for key, nanoseconds, data in _messages(file, reader, wanted) if wanted else ():
                 count += 1
-                yield Record(topics[connection.id], nanoseconds, data)
+                yield Record(topics[key], nanoseconds, data)
         except Exception as error:
             if count:
                 self._report(f"{part} is damaged ({error}); only the {count} messages before that are read", part)
@@ -141,6 +143,13 @@ class Bag:
         if damage not in self.damage:
             self.damage.append(damage)
             log.warning("%s", damage)
+
+
+def _messages(file: Path, reader: Any, wanted: list[Connection]) -> Iterator[tuple[int, int, bytes]]:
+    chunks = getattr(getattr(reader, "storage", None), "chunks", ())  # of an indexed MCAP file
+    if is_plain(file, chunks):
+        return plain_messages(file, chunks, {connection.id for connection in wanted})
+    return ((connection.id, nanoseconds, data) for connection, nanoseconds, data in reader.messages(wanted))
 
 
 def _topic(connection: Connection, part: Path) -> Topic:

@@ -34,7 +34,7 @@ class Record(NamedTuple):
         try:
             store = _types_defining(self.topic.type, self.topic.definition)
             deserialize = store.deserialize_ros1 if self.topic.ros1 else store.deserialize_cdr
-            return deserialize(self.data, self.topic.type)
+            return deserialize(memoryview(self.data), self.topic.type)  # slices of bytes would copy the pixels
         except (SerdeError, TypesysError, KeyError, ValueError, AssertionError) as error:
             raise InputError(f"a message on {self.topic.name} is not a valid {self.topic.type}: {error}") from None
 

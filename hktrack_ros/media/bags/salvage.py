@@ -24,7 +24,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["DAMAGE", "SCANNERS", "write_ahead_log", "zstd"]
+__all__ = ["DAMAGE", "MCAP_MESSAGE", "SCANNERS", "write_ahead_log", "zstd"]
 
 # What a scan raises where the readable part ends; lz4 raises RuntimeError.
 DAMAGE = (EOFError, ValueError, KeyError, OSError, RuntimeError, struct.error, sqlite3.DatabaseError, zstd.ZstdError)
@@ -34,7 +34,7 @@ _DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
     b"zstd": zstd.decompress,
     b"bz2": bz2.decompress,
 }
-_MCAP_FOOTER, _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = 2, 3, 4, 5, 6
+_MCAP_FOOTER, _MCAP_SCHEMA, _MCAP_CHANNEL, MCAP_MESSAGE, _MCAP_CHUNK = 2, 3, 4, 5, 6
 _ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
 # One row at a time: a cursor reads ahead, and would fail on the row before the damage.
 _NEXT_MESSAGE = "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? ORDER BY id LIMIT 1"
@@ -85,7 +85,7 @@ def _mcap_records(
             compression, size = data.sized(), data.number(8)
             if compression:  # else its records simply follow, and half a chunk is half readable
                 yield from _mcap_records(_Bytes(_DECOMPRESS[compression](data.take(size))), schemas, topics)
-        elif opcode == _MCAP_MESSAGE:
+        elif opcode == MCAP_MESSAGE:
             channel, _, recorded, _ = struct.unpack("<HIQQ", data.take(22))
             yield Record(topics[channel], recorded, data.take(length - 22))
         else:
