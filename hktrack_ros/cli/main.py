@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "score trackers on labelled sequences, and write a report",
     "sweep": "search for the best settings on labelled sequences",
     "bag": "turn a labelled sequence into a bag",
+    "benchmark": "time each tracker through Python, the command line and the node",
     "weights": "download the trunks now, for use without a network",
     "train": "train the fusion network or HKSiamFC's embedding on your own data",
 }

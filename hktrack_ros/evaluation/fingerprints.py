@@ -19,7 +19,7 @@ from hktrack_ros.evaluation.entrants import Entrant
 from hktrack_ros.evaluation.sequence import Sequence
 
 _PACKAGE = Path(__file__).parent.parent
-_UNRELATED = {"cli", "node", "training", "report", "msg", "srv", "__pycache__"}
+_UNRELATED = {"cli", "node", "training", "report", "speed", "msg", "srv", "__pycache__"}
 _LIBRARIES = ("torch", "openvino", "onnxruntime", "filterpy", "rosbags")
 
 

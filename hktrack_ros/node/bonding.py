@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-_HEARTBEAT_PERIOD, _HEARTBEAT_TIMEOUT = 0.1, 4.0  # seconds, as Nav2's own nodes have them
+_HEARTBEAT_PERIOD, _HEARTBEAT_TIMEOUT = 0.25, 4.0  # seconds; each heartbeat wakes an otherwise idle node
 
 
 def keep_bond(node: Node, held: ExitStack) -> bool:

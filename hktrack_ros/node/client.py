@@ -87,6 +87,12 @@ class TrackerClient:
             if not self.change_state(transition):
                 raise InputError(f"the tracker could not {transition}; its log says why")
 
+    def take_down(self) -> None:
+        """Leave the node unconfigured."""
+        for state, transition in (("active", "deactivate"), ("inactive", "cleanup")):
+            if self.state() == state and not self.change_state(transition):
+                raise InputError(f"the tracker could not {transition}; its log says why")
+
     def connect(self) -> None:
         """Wait until the node hears what this one publishes to it, and the other way round."""
 

@@ -13,7 +13,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from ament_index_python import get_package_prefix
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray
@@ -23,14 +22,11 @@ from hktrack_ros.media.messages import NANOSECONDS, Messages, box_of
 from hktrack_ros.media.scene import Scene
 from hktrack_ros.media.video import VideoWriter
 from hktrack_ros.node.client import TrackerClient
+from hktrack_ros.node.main import executable
 from hktrack_ros.node.outputs import image_message, message_class
 from hktrack_ros.tracking.frame import Pixels
 
 _SHOWN = {"detections": Detection2DArray, "debug/overlay": Image, "debug/heatmap": Image}
-
-
-def executable(name: str) -> Path:
-    return Path(get_package_prefix("hktrack_ros"), "lib", "hktrack_ros", name)
 
 
 def main(held: ExitStack) -> None:

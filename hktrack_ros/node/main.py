@@ -13,6 +13,12 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _PATIENCE = 30  # seconds; signals are ignored while closing, so an alarm ends a close that hangs
 
 
+def executable(name: str) -> Path:
+    from ament_index_python import get_package_prefix
+
+    return Path(get_package_prefix("hktrack_ros"), "lib", "hktrack_ros", name)
+
+
 def send_large_images_whole() -> None:
     """Before rclpy starts: our Fast DDS profile for this process and its children, unless the user has one."""
     from ament_index_python import get_package_share_directory

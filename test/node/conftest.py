@@ -13,7 +13,7 @@ hktrack_ros.__path__ = pkgutil.extend_path(hktrack_ros.__path__, hktrack_ros.__n
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
-os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
+os.environ["ROS_DOMAIN_ID"] = os.environ.get("HKTRACK_TEST_DOMAIN", str(30 + os.getpid() % 70))
 
 
 @pytest.fixture(scope="session")

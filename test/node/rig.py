@@ -26,7 +26,7 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 from hktrack_ros.media.messages import Messages, box_of, nanoseconds_of
 from hktrack_ros.media.scene import Scene
 from hktrack_ros.node.client import TrackerClient
-from hktrack_ros.node.demo import executable
+from hktrack_ros.node.main import executable
 from hktrack_ros.node.outputs import message_class
 
 SCENE = Scene(320, 240, frames=90)
@@ -121,16 +121,8 @@ class Rig(TrackerClient):
         super().set_parameters(values)
         self._defaults |= before
 
-    def demand_confidence(self, least):
-        """So that a test of what follows from a state does not hang on how a tracker is tuned."""
-        self.set_parameters({f"{name}_confidence": least for name in ("keep", "resume", "found", "learn")})
-
-    def unconfigure(self):
-        for state, transition in (("active", "deactivate"), ("inactive", "cleanup")):
-            assert self.state() != state or self.change_state(transition)
-
     def restore(self):
-        self.unconfigure()
+        self.take_down()
         self.set_parameters(self._defaults)
 
     def header(self, nanoseconds=None, frame_id="camera"):

@@ -52,7 +52,7 @@ def test_in_lockstep_it_gives_the_boxes_of_the_python_interface(unconfigured):
         target, stamp = rig.show(picture, "rgb8").targets[0], rig.now / 10**9
         result = tracker.update(picture, stamp) if index else tracker.init(picture, SCENE.box(0), stamp)
         assert box_of(target.bbox) == pytest.approx(result.box, abs=1e-9), index
-        assert (target.state, target.confidence) == (result.state.value, result.score)
+        assert (target.state, target.confidence) == (result.state.value, pytest.approx(result.score, abs=1e-9))
     assert len(rig.got["detections"]) == len(SCENE) and rig.at("status").skipped_frames == 0
 
 

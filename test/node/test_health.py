@@ -31,7 +31,6 @@ def test_diagnostics_give_rates_latency_counts_device_and_states(rig):
 
 def test_a_lost_target_is_a_warning_until_it_is_forgotten(rig):
     id, blank = rig.pick(), np.full((240, 320, 3), 128, np.uint8)
-    rig.demand_confidence(1.0)
     assert any(rig.show(blank).targets[0].state == "lost" for _ in range(300))
     assert rig.diagnosis(lambda status, _: status.message == f"lost: {id}")[0].level == DiagnosticStatus.WARN
     rig.set_parameters({"forget_after": 0.1})

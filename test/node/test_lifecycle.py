@@ -1,7 +1,9 @@
 import time
 
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 from rig import SCENE, ids, on_target
+from soak import Soak
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -59,21 +61,17 @@ def test_deactivating_pauses_the_targets_and_cleaning_up_forgets_them(rig):
     assert rig.change_state("activate")
     rig.connect()
     assert on_target(rig.follow([3]), [3]) and ids(rig.at("status")) == [id]
-    rig.unconfigure()
+    rig.take_down()
     rig.start()
     assert rig.show(SCENE.image(4)).targets == []
 
 
-def test_cycles_leave_no_threads_files_or_memory_behind(unconfigured):
-    def after_cycles(count):
-        for _ in range(count):
-            unconfigured.start(initial_box=list(SCENE.box(0)))
-            unconfigured.follow(range(2))
-            unconfigured.unconfigure()
-        return unconfigured.process.resources()
-
-    before, after = after_cycles(3), after_cycles(5)
-    assert after[0] <= before[0] and after[1] <= before[1] and after[2] < before[2] + 40
+@pytest.mark.parametrize("phase", [Soak.one_activation, Soak.cycles], ids=lambda phase: phase.__name__)
+def test_a_short_soak_leaves_no_threads_files_or_memory_behind(unconfigured, phase):
+    samples = list(phase(Soak(unconfigured), 8, frames=60, changes=4))
+    warm, last = samples[2], samples[-1]
+    assert last.threads <= warm.threads and last.files <= warm.files and last.megabytes < warm.megabytes + 40
+    assert last.frames == 480 and last.tracked > 0.8 * last.frames
 
 
 def test_it_starts_by_itself_from_a_file_and_shuts_down_when_active(new_rig, tmp_path):
@@ -104,6 +102,16 @@ def test_a_misspelt_setting_ends_it_with_the_right_name(new_rig):
     rig = new_rig("-p", "lamda:=2.0")
     assert rig.process.process.wait(60) == 1
     assert "did you mean 'lambda'" in rig.process.log() and "Traceback" not in rig.process.log()
+
+
+def test_it_runs_in_a_home_that_cannot_be_written(new_rig, tmp_path):
+    """A file in the home's place stops root too."""
+    (tmp_path / "home").touch()
+    caches = {"HF_HUB_CACHE": HF_HUB_CACHE, "XDG_CACHE_HOME": str(tmp_path / "home/.cache")}
+    rig = new_rig(env={"HOME": str(tmp_path / "home"), **caches})
+    rig.attach()
+    rig.pick()
+    assert on_target(rig.follow([1]), [1]) and rig.process.stop() == 0
 
 
 def test_ctrl_c_during_start_up_ends_it_cleanly(new_rig):

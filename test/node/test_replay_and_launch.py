@@ -20,8 +20,8 @@ from hktrack_ros.media.bags.reader import Bag
 from hktrack_ros.media.bags.writer import BagWriter
 from hktrack_ros.media.messages import DETECTION, DETECTIONS, STATUS, box_of, nanoseconds_of, typestore
 from hktrack_ros.media.video import Video
-from hktrack_ros.node.demo import executable
 from hktrack_ros.node.launch_arguments import TRACKER_ARGUMENTS, Arguments
+from hktrack_ros.node.main import executable
 from hktrack_ros.node.outputs import message_class
 from hktrack_ros.tracking import Tracker
 
@@ -73,6 +73,12 @@ def test_the_player_loses_no_frame_and_records_the_offline_boxes(unconfigured, c
     unconfigured.diagnosis()
     own = [one for one in unconfigured.got["/diagnostics"] if unconfigured.process.namespace[1:] in one.status[0].name]
     assert nanoseconds_of(own[-1].header.stamp) == 10**9 + (COUNT - 1) * PERIOD
+
+
+def test_the_first_frame_has_its_detection_after_long_training(unconfigured, compressed_bag, tmp_path):
+    unconfigured.set_parameters({"initial_box": BOX, "tracker": "tfnet", "training_steps": 400})
+    assert replay(unconfigured, "--bag", compressed_bag, "--output", tmp_path / "out.mcap").returncode == 0
+    assert [len(one.detections) for one in recorded(tmp_path / "out.mcap", "detections")] == [1] * COUNT
 
 
 def test_the_player_brings_camera_info_and_depth_along(unconfigured, tmp_path):
@@ -157,6 +163,14 @@ def test_tracker_launch_tracks_with_its_arguments_over_the_file(new_rig, setting
     assert (rig.parameter("lambda"), rig.parameter("max_rate")) == (2.0, 900.0)
     assert on_target(rig.follow(range(5)), range(5))
     assert rig.process.stop() == 0 and "process has finished cleanly" in rig.log()
+
+
+@needs_launch
+def test_twenty_launches_in_twenty_reach_active(new_rig):
+    for _ in range(20):
+        rig = new_rig(command=[*LAUNCH, "tracker.launch.py", "namespace:={namespace}"])
+        assert rig.state() == "active"
+        assert rig.process.stop() == 0 and "process has finished cleanly" in rig.log()
 
 
 @needs_launch

@@ -73,6 +73,18 @@ def test_training_is_cancelled(rig, troubles, how):
     assert ids(rig.show(SCENE.image(1))) == ([id] if how == "select again" else [])
 
 
+def test_the_first_frame_waits_for_its_target_and_meanwhile_has_a_status(rig, troubles):
+    (troubles / "training").touch()
+    rig.select(SCENE.box(0), label="slow")
+    rig.send(SCENE.image(0))
+    rig.wait_for(lambda: rig.at("status"), "a status")
+    assert rig.at("status").targets[0].state == "initializing" and not rig.got["detections"]
+    (troubles / "training").unlink()
+    assert on_target([box_of(rig.arrived("detection").bbox)], [0])
+    assert rig.status(lambda status: status.targets[0].state == "tracking").skipped_frames == 0
+    assert len(rig.got["detections"]) == 1
+
+
 def test_services_parameters_and_transitions_answer_within_a_frame(rig, troubles):
     rig.pick()
     rig.follow([1])
@@ -81,7 +93,7 @@ def test_services_parameters_and_transitions_answer_within_a_frame(rig, troubles
     rig.wait_for_log("within a frame")
     rig.set_parameters({"lambda": 2.0})
     assert rig.select(SCENE.box(2)).success and rig.clear().success
-    rig.unconfigure()
+    rig.take_down()
     rig.start()
     (troubles / "stuck").unlink()
     stuck_stamp = rig.now

@@ -1,0 +1,1 @@
+"""What `hktrack benchmark` measures, and the parts of it that need no ROS."""
