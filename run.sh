@@ -16,6 +16,7 @@ install_packages() {
   [ "$wanted" = "$(cat .venv/installed 2>/dev/null)" ] && return
   [ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
   .venv/bin/pip install --requirement requirements/development.txt --editable '.[evaluation]'
+  .venv/bin/pip install --no-deps got10k==0.1.3  # the tests compare scores and layouts with it
   # The ROS wheels name the Python and NumPy headers of the machine that built them.
   local python_headers numpy_headers
   python_headers=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
