@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import cv2
@@ -8,6 +9,8 @@ from hypothesis import settings
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("repeatable")
 cv2.setNumThreads(1)
+# A shell's background job ignores Ctrl-C, and would pass that on to the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
