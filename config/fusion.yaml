@@ -5,9 +5,9 @@
     tracker: fusion
     max_rate: 0.0
     max_targets: 16
-    lambda: 1.5
+    lambda: 2.5
     kernel_size: 9
-    template_update_rate: 0.04
+    template_update_rate: 0.03
     object_update_rate: 0.04
     background_update_rate: 0.04
     learn_interval: 0.12
@@ -20,7 +20,7 @@
     use_kalman: true
     motion_strength: 1.0
     agility: 4.0
-    size_rate: 0.35
+    size_rate: 0.28
     keep_confidence: 0.2
     resume_confidence: 0.45
     learn_confidence: 0.45
@@ -28,5 +28,5 @@
     found_confidence: 0.9
     coast_time: 1.0
     verify_time: 0.06
-    crop_size: 192
+    crop_size: 160
     use_online_filter: true

@@ -5,9 +5,9 @@
     tracker: fusion
     max_rate: 0.0
     max_targets: 16
-    lambda: 1.0
+    lambda: 1.5
     kernel_size: 9
-    template_update_rate: 0.01
+    template_update_rate: 0.04
     object_update_rate: 0.04
     background_update_rate: 0.04
     learn_interval: 0.0
@@ -18,14 +18,15 @@
     colour_resolution: 64
     histogram_regulariser: 0.001
     use_kalman: true
-    motion_strength: 0.5
+    motion_strength: 0.3
     agility: 4.0
     size_rate: 0.6
     scale_step: 1.04
     scale_penalty: 0.99
+    template_anchor: 0.4
     window_strength: 0.0
-    keep_confidence: 0.2
-    resume_confidence: 0.45
+    keep_confidence: 0.1
+    resume_confidence: 0.3
     learn_confidence: 0.45
     sure_confidence: 0.6
     found_confidence: 0.9

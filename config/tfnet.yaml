@@ -6,9 +6,9 @@
     backbone: auto
     max_rate: 0.0
     max_targets: 16
-    lambda: 1.0
+    lambda: 1.5
     kernel_size: 9
-    template_update_rate: 0.1
+    template_update_rate: 0.15
     object_update_rate: 0.04
     background_update_rate: 0.04
     learn_interval: 0.0
@@ -19,14 +19,14 @@
     colour_resolution: 64
     histogram_regulariser: 0.001
     use_kalman: true
-    motion_strength: 0.5
+    motion_strength: 0.3
     agility: 4.0
     size_rate: 0.6
     scale_step: 1.04
     scale_penalty: 0.99
     window_strength: 0.0
-    keep_confidence: 0.2
-    resume_confidence: 0.45
+    keep_confidence: 0.1
+    resume_confidence: 0.3
     learn_confidence: 0.45
     sure_confidence: 0.6
     found_confidence: 0.9
@@ -36,7 +36,7 @@
     use_augmentation: true
     use_channelwise: true
     foreground_weight: 0.2
-    training_samples: 24
-    training_steps: 50
+    training_samples: 40
+    training_steps: 100
     augmentation_strength: 0.4
     seed: 0

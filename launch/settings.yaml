@@ -27,6 +27,7 @@ agility: 'Process noise: how far the speed drifts in a second, in √(w·h)/s.'
 size_rate: How much of a measured change of size one frame takes, at 30 fps.
 scale_step: 'hksiamfc, tfnet: the ratio between the three scales.'
 scale_penalty: 'hksiamfc, tfnet: the factor on the response at a changed scale.'
+template_anchor: 'hksiamfc: the share that the first template keeps for good.'
 window_strength: 'hksiamfc, tfnet: the strength of SiamFC''s cosine window.'
 keep_confidence: Below this a tracked target is uncertain; 0 for never.
 resume_confidence: From this on an uncertain target is tracked again.

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from safetensors.torch import save_file
+    from safetensors.torch import save
 
     from hktrack_ros.tracking.networks.trunks import trunk_tensors
 
@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
         with trunk_tensors(trunk, path) as tensors:
             if arguments.folder:
                 arguments.folder.mkdir(parents=True, exist_ok=True)
-                save_file(tensors, path := hub.in_folder(trunk, arguments.folder))
+                (path := hub.in_folder(trunk, arguments.folder)).write_bytes(save(tensors))
         print(path)
     if arguments.folder:
         print("Copy the folder to the robot, and name it there in the trunk_folder setting.")

@@ -1,5 +1,6 @@
 """Where weights come from: trunks from the Hugging Face hub, and what we trained from this package."""
 
+import os
 from pathlib import Path
 
 from hktrack_ros.tracking.errors import WeightsError
@@ -17,6 +18,7 @@ def trunk_file(trunk: str, folder: str = "") -> Path:
     """The trunk's weights: from a folder that `hktrack weights` filled, else the hub's cache, else the hub."""
     if folder:
         return existing(in_folder(trunk, Path(folder)))
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(TRUNKS[trunk], _FILE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _TINY = np.finfo(np.float32).tiny
 _TERRITORY = 0.6  # sizes around another target's centre that count as that target's
 _TRESPASS = 0.02  # the factor on the scores there
 _SAME_OBJECT = 0.6  # IoU
+_WHOLE = 0.9  # the share of a box that has to be in the image for no doubt
+_OUTSIDE_DOUBT = 15.0  # logits per share missing from that
 
 
 class Expectation(NamedTuple):
@@ -73,6 +76,11 @@ class Look:
         grid, (columns, rows) = self.response.grid, self.response.places
         column, row = grid.to_cell(box.centre)
         return (np.square(columns - column) + np.square(rows - row)) * (grid.step[0] / box.size) ** 2
+
+    def doubt_what_is_outside(self, width: int, height: int) -> None:
+        """Beyond the image a crop only repeats the edge, which is no evidence of the target."""
+        odds = math.exp(-_OUTSIDE_DOUBT * max(_WHOLE - self.box.iou(self.box.cut_to(width, height)), 0.0))
+        self.confidence = self.confidence * odds / (self.confidence * odds + 1 - self.confidence)
 
     def learn(self, box: Box, frames: int, settings: Settings) -> None:
         """Eq. 17, by as much as that many frames would each have done."""

@@ -19,9 +19,9 @@ _COLOUR_SHARE = 0.6  # of the target's usual colour score
 class Recovery:
     """Lasts from the first doubt until the target is sure again."""
 
-    def __init__(self, last: Box, reach: float, resolution: tuple[int, int], usual_colour: float) -> None:
+    def __init__(self, last: Box, first: Box, reach: float, resolution: tuple[int, int], usual_colour: float) -> None:
         self._last, self._resolution, self._usual_colour = last, resolution, usual_colour
-        self._nearby, self._everywhere = nearby(last, reach, *resolution), everywhere(last, reach, *resolution)
+        self._nearby, self._everywhere = nearby(last, reach, *resolution), everywhere(last, first, reach, *resolution)
         self._turn = 0
         self._held = 0.0
         self.suspect: Box | None = None

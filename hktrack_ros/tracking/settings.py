@@ -52,16 +52,16 @@ class Settings(Table):
     max_targets: int = setting(16, "The most targets tracked at once.", limits=(1, 64))
 
     lambda_: float = setting(
-        1.5, "The motion prior's σ is √(w·h) / lambda.", limits=(0.01, 100), per_tracker=_papers(1.0)
+        2.5, "The motion prior's σ is √(w·h) / lambda.", limits=(0.01, 100), per_tracker=_papers(1.5)
     )
     kernel_size: int = setting(
         9, "The colour map's Gaussian filter, in pixels of a 255 px crop; odd.", limits=(1, 255), refine=_odd
     )
     template_update_rate: float = setting(
-        0.04,
+        0.03,
         "How much of the adaptive template one frame renews; for tfnet, the step of Eq. 7.",
         limits=_SHARE,
-        per_tracker={"hksiamfc": 0.01, "tfnet": 0.1},
+        per_tracker={"hksiamfc": 0.04, "tfnet": 0.15},
     )
     object_update_rate: float = setting(0.04, "How much of the object's histogram one frame renews.", limits=_SHARE)
     background_update_rate: float = setting(
@@ -87,12 +87,12 @@ class Settings(Table):
 
     use_kalman: bool = setting(True, "Whether the Kalman prediction places the search and the motion prior applies.")
     motion_strength: float = setting(
-        1.0, "The motion prior is 1 - strength + strength × likelihood.", limits=_SHARE, per_tracker=_papers(0.5)
+        1.0, "The motion prior is 1 - strength + strength × likelihood.", limits=_SHARE, per_tracker=_papers(0.3)
     )
     agility: float = setting(4.0, "Process noise: how far the speed drifts in a second, in √(w·h)/s.", limits=(0, 1000))
 
     size_rate: float = setting(
-        0.35,
+        0.28,
         "How much of a measured change of size one frame takes, at 30 fps.",
         limits=_SHARE,
         per_tracker=_papers(0.6),
@@ -101,10 +101,15 @@ class Settings(Table):
     scale_penalty: float = setting(
         0.99, "hksiamfc, tfnet: the factor on the response at a changed scale.", limits=_SHARE
     )
+    template_anchor: float = setting(0.4, "hksiamfc: the share that the first template keeps for good.", limits=_SHARE)
     window_strength: float = setting(0.0, "hksiamfc, tfnet: the strength of SiamFC's cosine window.", limits=_SHARE)
 
-    keep_confidence: float = setting(0.2, "Below this a tracked target is uncertain; 0 for never.", limits=_SHARE)
-    resume_confidence: float = setting(0.45, "From this on an uncertain target is tracked again.", limits=_SHARE)
+    keep_confidence: float = setting(
+        0.2, "Below this a tracked target is uncertain; 0 for never.", limits=_SHARE, per_tracker=_papers(0.1)
+    )
+    resume_confidence: float = setting(
+        0.45, "From this on an uncertain target is tracked again.", limits=_SHARE, per_tracker=_papers(0.3)
+    )
     learn_confidence: float = setting(0.45, "Below this nothing is learned.", limits=_SHARE)
     sure_confidence: float = setting(0.6, "Below this each frame also searches elsewhere.", limits=_SHARE)
     found_confidence: float = setting(0.9, "What a candidate far from the last place must hold.", limits=_SHARE)
@@ -112,7 +117,7 @@ class Settings(Table):
     verify_time: float = setting(0.06, "Seconds, and two frames at least, that a candidate must hold.", limits=(0, 60))
 
     crop_size: int = setting(
-        192,
+        160,
         "fusion: the search crop's side, in which the target spans 48.",
         limits=(96, 512),
         refine=_in_cells,
@@ -124,7 +129,7 @@ class Settings(Table):
     use_augmentation: bool = setting(True, "tfnet: whether the first frame is augmented.")
     use_channelwise: bool = setting(True, "tfnet: a depthwise separable template; false for a standard convolution.")
     foreground_weight: float = setting(0.2, "tfnet: ν_fg of Eq. 4; ν_tmp is the rest of 1.", limits=_SHARE)
-    training_samples: int = setting(24, "tfnet: first-frame samples.", limits=(1, 1000))
-    training_steps: int = setting(50, "tfnet: first-frame steps, of four samples each.", limits=(0, 10000))
+    training_samples: int = setting(40, "tfnet: first-frame samples.", limits=(1, 1000))
+    training_steps: int = setting(100, "tfnet: first-frame steps, of four samples each.", limits=(0, 10000))
     augmentation_strength: float = setting(0.4, "tfnet: 1 gives the paper's scales and rotations.", limits=_SHARE)
     seed: int = setting(0, "tfnet: seeds the samples and FgNet's first weights.", limits=(0, 2**31 - 1))

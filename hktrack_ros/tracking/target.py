@@ -45,6 +45,7 @@ class Target:
         self._recovery: Recovery | None = None
         self._resolution = frame.width, frame.height
         self._box = box  # where it was last tracked, moved on while coasting
+        self._first = box
         self._unlearned_frames, self._unlearned_seconds = 0, 0.0
         self._look = Look(appearance.search(frame, box, settings), self._colour, None, (), settings)
         self._look.learn(box, 0, settings)
@@ -58,7 +59,9 @@ class Target:
         seconds = self._clock.step(stamp)
 
         def search(around: Box, expected: Expectation | None = None) -> Look:
-            return Look(self._appearance.search(frame, around, settings), self._colour, expected, others, settings)
+            look = Look(self._appearance.search(frame, around, settings), self._colour, expected, others, settings)
+            look.doubt_what_is_outside(*self._resolution)
+            return look
 
         look, predicted, searched_twice = None, self._box, False
         if states.state is not State.LOST:
@@ -106,7 +109,7 @@ class Target:
     def _recover(self, search: Callable[[Box], Look], incumbent: Look | None, seconds: float) -> tuple[Look, bool]:
         if self._recovery is None:
             reach = self._appearance.reach(self._box)
-            self._recovery = Recovery(self._box, reach, self._resolution, self._usual_colour)
+            self._recovery = Recovery(self._box, self._first, reach, self._resolution, self._usual_colour)
         return self._recovery.step(search, incumbent, seconds, self.settings)
 
     def _resume(self, look: Look) -> None:
@@ -136,8 +139,10 @@ class Target:
         """Another resolution is taken as the same view."""
         across, down = frame.width / self._resolution[0], frame.height / self._resolution[1]
         self._resolution = frame.width, frame.height
-        x, y, w, h = self._box
-        self._box = Box(x * across, y * down, w * across, h * down).kept_in(*self._resolution)
+        self._box, self._first = (
+            Box(x * across, y * down, w * across, h * down).kept_in(*self._resolution)
+            for x, y, w, h in (self._box, self._first)
+        )
         self._motion, self._recovery = Motion(self._box), None
 
     def _report(self, confidence: float, prediction: Point, spread: float) -> Result:

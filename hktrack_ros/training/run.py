@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from hktrack_ros.tracking import InputError, Settings, hub
@@ -47,7 +47,7 @@ def train(folders: list[Path], output: Path, settings: Settings, steps: int, wor
     frozen = _first_stage(trunk[0], trunk_file, runtime)
     net = fit(loss, frozen, Episodes(collection, plan.seed), plan, checkpoint, reduced=runtime.reduced, workers=workers)
     tensors = {name: tensor.to("cpu", torch.float16).contiguous() for name, tensor in net.state_dict().items()}
-    save_file(tensors, output, {"format": "1", "plan": json.dumps(asdict(plan))})
+    output.write_bytes(save(tensors, {"format": "1", "plan": json.dumps(asdict(plan))}))
     checkpoint.unlink()
 
 

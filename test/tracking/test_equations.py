@@ -40,7 +40,7 @@ def test_the_siamese_response_is_equation_1(side, more_rows, more_columns):
 
 def test_the_running_template_is_equation_17():
     features, template = noise(3, 9, 9).float(), noise(3, 3, 3, seed=1).float()
-    (updated,) = TemplateUpdate()(features, template, torch.ones(3, 3), torch.tensor([5.5, 2.0]), torch.tensor([0.04]))
+    (updated,) = TemplateUpdate()(features, template, -template, torch.ones(3, 3), torch.tensor([5.5, 2.0, 0.04, 0.0]))
     seen = (features[:, 1:4, 4:7] + features[:, 1:4, 5:8]) / 2
     assert torch.allclose(updated, 0.96 * template + 0.04 * seen, atol=1e-6)
 

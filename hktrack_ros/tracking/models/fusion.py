@@ -23,7 +23,12 @@ FILTERS = (2, 112, 5, 5)
 
 _FIRST_STEPS = 4  # of steepest descent, which fit the filter to the first frame
 _FILTER_HASTE = 2.5  # the filter learns this many times as fast as the adaptive template
-P = {"T": 2, "beta": 5, "vt": 1.5, "cq": 0.75, "cf": 8, "c0": -1.2, "asp": 0.7, "shrink": 0.15}
+_HEAD_WEIGHT, _FILTER_WEIGHT = 1 / 3, 6.0  # in the log of the scores; the head's logits alone would drown any prior
+_VOTE_POWER = 2.5
+_ASPECT_SHARE = 0.6  # of the change in aspect ratio that the head sees; the rest is mostly limbs and noise
+_SWELLING = 0.12  # log size, per unit of overlap that the head expects less than on the first frame
+# The confidence is logistic in the head's quality and the filter's response, fitted on the sequences for tuning.
+_CALIBRATION = {True: (0.75, 8.0, -1.2), False: (1.5, 0.0, 1.4)}  # with and without the filter
 
 
 class Fusion:
@@ -67,7 +72,6 @@ class _Vote(NamedTuple):
     row: float
     log_w: float  # in sizes of the box that was searched around
     log_h: float
-    filtered: float
 
 
 class _Memory:
@@ -109,28 +113,25 @@ class _Response:
         outputs, *self.embeddings = model.search(self.crop[None], memory.templates, memory.filter)
         self._outputs = model.runtime.to_host(outputs)[0] + model.cell_places
         self.places = self._outputs[2], self._outputs[3]
-        logits = self._outputs[0] * (1 / P["T"]) + self._outputs[6] * (P["beta"] * self._use_filter)
+        logits = self._outputs[0] * _HEAD_WEIGHT + self._outputs[6] * (_FILTER_WEIGHT * self._use_filter)
         self.scores: Scores = np.exp(logits - logits.max())
 
     def vote(self, weighted: Scores, row: int, column: int) -> _Vote:
         """Averaged over the cells around one. Those that agree on the centre have the same motion prior."""
         rows, columns = slice(max(row - 1, 0), row + 2), slice(max(column - 1, 0), column + 2)
-        weights = weighted[rows, columns].ravel().astype(float) ** P["vt"] + 1e-300
-        return _Vote(*(self._outputs[:, rows, columns].reshape(7, -1) @ weights / weights.sum()).tolist())
+        weights = weighted[rows, columns].ravel().astype(float) ** _VOTE_POWER + 1e-300
+        return _Vote(*(self._outputs[:6, rows, columns].reshape(6, -1) @ weights / weights.sum()).tolist())
 
     def candidate(self, weighted: Scores, row: int, column: int) -> Candidate:
         vote, memory = self.vote(weighted, row, column), self._memory
         overlap = logistic(vote.quality)
         # In doubt the head draws a larger box, and a larger box raises the doubt.
-        swelling = P["shrink"] * max(memory.first_overlap - overlap, 0.0)
+        swelling = _SWELLING * max(memory.first_overlap - overlap, 0.0)
         size = self.around.size * math.exp((vote.log_w + vote.log_h) / 2 - memory.size_bias - swelling)
-        wide = math.exp((memory.first_aspect + P["asp"] * (vote.log_w - vote.log_h - memory.seen_aspect)) / 2)
+        wide = math.exp((memory.first_aspect + _ASPECT_SHARE * (vote.log_w - vote.log_h - memory.seen_aspect)) / 2)
         box = Box.around(self.grid.to_image(vote.column, vote.row), size * wide, size / wide)
-        self.extra = vote.quality, self._outputs.item(6, row, column)
-        if self._use_filter:
-            logit = P["cq"] * vote.quality + P["cf"] * self._outputs.item(6, row, column) + P["c0"]
-        else:
-            logit = 1.5 * vote.quality + 1.4
+        per_quality, per_response, offset = _CALIBRATION[self._use_filter]
+        logit = per_quality * vote.quality + per_response * self._outputs.item(6, row, column) + offset
         return Candidate(box, logistic(logit), overlap)
 
     def layers(self) -> dict[str, Scores]:

@@ -18,7 +18,7 @@ from hktrack_ros.tracking.settings import Settings
 
 TRUNK = Layout(crop=225, exemplar=100, stride=8, features=29, template=11, channels=160)
 ALEXNET = Layout(crop=255, exemplar=127, stride=8, features=22, template=6, channels=256)
-_CALIBRATION = (10.0, 4.0, -4.0)
+_CALIBRATION = (10.6, 7.5, -6.8)
 
 
 class HKSiamFC:
@@ -44,7 +44,7 @@ class HKSiamFC:
 
             from hktrack_ros.tracking.networks.siamese import TemplateUpdate
 
-            shapes = (channels, cells, cells), (channels, side, side), (side, side), (2,), (1,)
+            shapes = (channels, cells, cells), (channels, side, side), (channels, side, side), (side, side), (4,)
             return TemplateUpdate(), tuple(map(torch.zeros, shapes))
 
         self.search = runtime.load(search, ("hksiamfc search", self.layout, source, own))
@@ -67,8 +67,9 @@ class _Template:
         mask = cells.coverage(cells.area if layout is ALEXNET else box)
         self.mask = mask / mask.sum()
         self.template: Resident = np.zeros((layout.channels, layout.template, layout.template), np.float32)
-        self.unit = 1.0
+        self.first, self.started, self.unit = self.template, False, 1.0
         self.search(frame, box, settings).renew(box, 1.0)
+        self.first, self.started = self.template, True
         if layout is ALEXNET:  # unlike cosines, its responses have no natural scale
             self.unit = max(float(self.search(frame, box, settings).scores.max()), 1e-9)
 
@@ -92,10 +93,7 @@ class _Response(Pyramid):
         target, scale = self._target, self.best_scale
         layout = target.model.layout
         centre = layout.cells(self.crop_grids[scale], layout.features).to_cell(box.centre)
+        lesson = np.array([*centre, rate, self.settings.template_anchor if target.started else 0.0], np.float32)
         (target.template,) = target.model.update(
-            self._features[scale],
-            target.template,
-            target.mask,
-            np.array(centre, np.float32),
-            np.array([rate], np.float32),
+            self._features[scale], target.template, target.first, target.mask, lesson
         )

@@ -84,12 +84,11 @@ class Pyramid(ABC):
         centre = self.grid.to_image(column + _vertex(weighted[row], column), row + _vertex(weighted[:, column], row))
         box = self.around.scaled(self._factors[scale]).moved_to(centre)
         source = self._layout.cells(self.crop_grids[scale], self._layout.response)
-        self.peak = resample(self._evidence[scale], source, Grid.square(centre, 1, 1), cv2.INTER_CUBIC).item()
-        self.extra = self.peak, self._calibration.usual
-        return Candidate(box, self._calibration.confidence(self.peak))
+        self._peak = resample(self._evidence[scale], source, Grid.square(centre, 1, 1), cv2.INTER_CUBIC).item()
+        return Candidate(box, self._calibration.confidence(self._peak))
 
     def learn(self, box: Box, rate: float) -> None:
-        self._calibration.note(self.peak)
+        self._calibration.note(self._peak)
         if rate:
             self.renew(box, rate)
 

@@ -30,7 +30,7 @@ LAYOUTS = {
 _LABEL_SIGMA = 0.15  # target sizes
 _PENALTY_SIGMA = 1.0  # of ψ in Eq. 6, in target sizes
 _SUPPORT = 1.2  # the template covers this many times the box
-_CALIBRATION = (10.0, 4.0, -4.0)
+_CALIBRATION = (15.9, 5.6, -6.4)
 
 
 class TFnet:

@@ -44,6 +44,10 @@ class SiameseSearch(nn.Module):
 
 
 class TemplateUpdate(nn.Module):
-    def forward(self, features: Tensor, template: Tensor, mask: Tensor, centre: Tensor, rate: Tensor) -> tuple[Tensor]:
-        """Eq. 17, with the new template read at `centre` (column, row) of features [C, H, W] under a mask [T, T]."""
-        return ((1 - rate) * template + rate * mask * window(features, centre, int(template.shape[-1])),)
+    def forward(self, features: Tensor, template: Tensor, first: Tensor, mask: Tensor, lesson: Tensor) -> tuple[Tensor]:
+        """Eq. 17, with the new template read from features [C, H, W] under a mask [T, T].
+
+        `lesson` is its column and row, the rate, and the share of the first template that is mixed into it.
+        """
+        seen = mask * window(features, lesson[:2], int(template.shape[-1]))
+        return (template + lesson[2] * (seen + lesson[3] * (first - seen) - template),)
