@@ -2,12 +2,12 @@
 # Generated from the settings table by `./run.sh settings`.
 /**:
   ros__parameters:
-    tracker: fusion
+    tracker: hksiamfc
     max_rate: 0.0
     max_targets: 16
     lambda: 1.5
     kernel_size: 9
-    template_update_rate: 0.04
+    template_update_rate: 0.02
     object_update_rate: 0.04
     background_update_rate: 0.04
     learn_interval: 0.0
@@ -23,7 +23,7 @@
     size_rate: 0.6
     scale_step: 1.04
     scale_penalty: 0.99
-    template_anchor: 0.4
+    template_anchor: 0.3
     window_strength: 0.0
     keep_confidence: 0.1
     resume_confidence: 0.3

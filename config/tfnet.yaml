@@ -2,7 +2,7 @@
 # Generated from the settings table by `./run.sh settings`.
 /**:
   ros__parameters:
-    tracker: fusion
+    tracker: tfnet
     backbone: auto
     max_rate: 0.0
     max_targets: 16
@@ -36,7 +36,7 @@
     use_augmentation: true
     use_channelwise: true
     foreground_weight: 0.2
-    training_samples: 40
-    training_steps: 100
+    training_samples: 32
+    training_steps: 70
     augmentation_strength: 0.4
     seed: 0

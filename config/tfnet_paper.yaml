@@ -3,6 +3,8 @@
   ros__parameters:
     tracker: tfnet
     backbone: vgg16
+    training_samples: 16
+    training_steps: 30
     augmentation_strength: 1.0
     use_colour: false
     use_kalman: false

@@ -59,7 +59,7 @@ def defaults_file(tracker):
         if name not in ("device", "threads", "precision", "weights", "trunk_folder")
         and (not row.description.startswith(TRACKERS) or tracker in row.description.partition(":")[0])
     }
-    text = yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
+    text = yaml.safe_dump({"/**": {"ros__parameters": values | {"tracker": tracker}}}, sort_keys=False)
     return f"# The tuned defaults of {tracker}, to copy and change.\n# {NOTICE}\n{text}"
 
 

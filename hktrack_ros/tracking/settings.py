@@ -61,7 +61,7 @@ class Settings(Table):
         0.03,
         "How much of the adaptive template one frame renews; for tfnet, the step of Eq. 7.",
         limits=_SHARE,
-        per_tracker={"hksiamfc": 0.04, "tfnet": 0.15},
+        per_tracker={"hksiamfc": 0.02, "tfnet": 0.15},
     )
     object_update_rate: float = setting(0.04, "How much of the object's histogram one frame renews.", limits=_SHARE)
     background_update_rate: float = setting(
@@ -101,7 +101,7 @@ class Settings(Table):
     scale_penalty: float = setting(
         0.99, "hksiamfc, tfnet: the factor on the response at a changed scale.", limits=_SHARE
     )
-    template_anchor: float = setting(0.4, "hksiamfc: the share that the first template keeps for good.", limits=_SHARE)
+    template_anchor: float = setting(0.3, "hksiamfc: the share that the first template keeps for good.", limits=_SHARE)
     window_strength: float = setting(0.0, "hksiamfc, tfnet: the strength of SiamFC's cosine window.", limits=_SHARE)
 
     keep_confidence: float = setting(
@@ -129,7 +129,7 @@ class Settings(Table):
     use_augmentation: bool = setting(True, "tfnet: whether the first frame is augmented.")
     use_channelwise: bool = setting(True, "tfnet: a depthwise separable template; false for a standard convolution.")
     foreground_weight: float = setting(0.2, "tfnet: ν_fg of Eq. 4; ν_tmp is the rest of 1.", limits=_SHARE)
-    training_samples: int = setting(40, "tfnet: first-frame samples.", limits=(1, 1000))
-    training_steps: int = setting(100, "tfnet: first-frame steps, of four samples each.", limits=(0, 10000))
+    training_samples: int = setting(32, "tfnet: first-frame samples.", limits=(1, 1000))
+    training_steps: int = setting(70, "tfnet: first-frame steps, of four samples each.", limits=(0, 10000))
     augmentation_strength: float = setting(0.4, "tfnet: 1 gives the paper's scales and rotations.", limits=_SHARE)
     seed: int = setting(0, "tfnet: seeds the samples and FgNet's first weights.", limits=(0, 2**31 - 1))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hktrack_ros.tracking.models.hksiamfc import TRUNK
+from hktrack_ros.tracking.models.pyramid import MOBILENET
 from hktrack_ros.tracking.networks.layers import correlate, window
 from hktrack_ros.tracking.networks.siamese import Embedding
 from hktrack_ros.training.scenes import OTHER_MOMENT, VIEWS, in_cells
@@ -23,7 +23,7 @@ class SiameseLoss(nn.Module):
     def forward(self, early: Tensor, boxes: Tensor, visible: Tensor, decoys: Tensor) -> dict[str, Tensor]:
         # An odd count of cells puts the coarse stage's cells on every second fine one.
         features = self.net(early[..., :-1, :-1])
-        boxes, side = in_cells(boxes.flatten(0, 1), TRUNK.stride), TRUNK.template
+        boxes, side = in_cells(boxes.flatten(0, 1), MOBILENET.stride), MOBILENET.template
         offsets = torch.arange(side, device=boxes.device) - (side - 1) / 2
         cells = torch.arange(features.shape[-1], device=boxes.device)
         losses = []

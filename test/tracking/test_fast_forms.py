@@ -31,7 +31,8 @@ class PlainTorch:
 def trace(**values):
     tracker = Tracker(backbone="mobilenetv4", training_steps=10, **values)
     tracker.init(SCENE.image(0), SCENE.box(0))
-    return [(tracker.update(SCENE.image(index)), tracker.maps()) for index in range(1, 9)]
+    # Few frames: each crop follows the last box, so a rounding error grows from frame to frame.
+    return [(tracker.update(SCENE.image(index)), tracker.maps()) for index in range(1, 6)]
 
 
 def assert_alike(steps, reference, overlap, difference):

@@ -12,11 +12,10 @@ from hktrack_ros.tracking.appearance import Scores
 from hktrack_ros.tracking.frame import Frame
 from hktrack_ros.tracking.geometry import Box
 from hktrack_ros.tracking.models.calibration import Calibration
-from hktrack_ros.tracking.models.pyramid import SCALES, Layout, Pyramid
+from hktrack_ros.tracking.models.pyramid import MOBILENET, SCALES, Layout, Pyramid
 from hktrack_ros.tracking.runtime import Resident, Runtime
 from hktrack_ros.tracking.settings import Settings
 
-TRUNK = Layout(crop=225, exemplar=100, stride=8, features=29, template=11, channels=160)
 ALEXNET = Layout(crop=255, exemplar=127, stride=8, features=22, template=6, channels=256)
 _CALIBRATION = (10.6, 7.5, -6.8)
 
@@ -26,7 +25,7 @@ class HKSiamFC:
         own = hub.existing(settings.weights) if settings.weights else None
         alexnet = own if own and own.suffix in hub.SIAMFC_SUFFIXES else None
         source = alexnet or hub.trunk_file("mobilenetv4", settings.trunk_folder)
-        self.runtime, self.layout = runtime, ALEXNET if alexnet else TRUNK
+        self.runtime, self.layout = runtime, ALEXNET if alexnet else MOBILENET
         crop, _, _, cells, side, channels = self.layout
 
         def search() -> Any:

@@ -47,6 +47,9 @@ class Layout(NamedTuple):
         return self.cells(self.crop_grid(box), self.response).area.w
 
 
+MOBILENET = Layout(crop=257, exemplar=120, stride=8, features=33, template=13, channels=160)
+
+
 class Pyramid(ABC):
     """Crops at three scales around a box, and their responses merged on one grid."""
 

@@ -17,14 +17,14 @@ from hktrack_ros.tracking.geometry import Box, Grid
 from hktrack_ros.tracking.models.augmentation import augmented
 from hktrack_ros.tracking.models.calibration import Calibration
 from hktrack_ros.tracking.models.first_frame import Samples, train
-from hktrack_ros.tracking.models.pyramid import SCALES, Layout, Pyramid
+from hktrack_ros.tracking.models.pyramid import MOBILENET, SCALES, Layout, Pyramid
 from hktrack_ros.tracking.motion import gaussian
 from hktrack_ros.tracking.networks.tfnet import AdaptiveUpdate, Backbone, TFnetSearch, new_foreground_net
 from hktrack_ros.tracking.runtime import Runtime
 from hktrack_ros.tracking.settings import Settings
 
 LAYOUTS = {
-    "mobilenetv4": Layout(crop=225, exemplar=100, stride=8, features=29, template=11, channels=160),
+    "mobilenetv4": MOBILENET,
     "vgg16": Layout(crop=160, exemplar=72, stride=4, features=40, template=16, channels=512),
 }
 _LABEL_SIGMA = 0.15  # target sizes

@@ -34,6 +34,9 @@ def descriptors(*stages: Tensor) -> Tensor:
     parts = []
     for stage in stages:
         stage = stage - stage.mean((2, 3), keepdim=True)
+        if len(stages) > 1:  # MobileNet's stages end without a ReLU, in channels of very unequal spread
+            variance = stage.square().mean((2, 3), keepdim=True)
+            stage = stage / (variance + 0.05 * variance.mean(1, keepdim=True) + 1e-3).sqrt()
         if stage.shape[-1] != size[-1]:
             stage = F.interpolate(stage, size, mode="bilinear", align_corners=True)
         length = (stage.float().square().sum(1, keepdim=True) * len(stages) + 1e-3).sqrt()
