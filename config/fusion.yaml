@@ -21,8 +21,9 @@
     motion_strength: 1.0
     agility: 4.0
     size_rate: 0.28
-    keep_confidence: 0.2
-    resume_confidence: 0.45
+    keep_confidence: 0.3
+    resume_confidence: 0.55
+    hint_confidence: 0.04
     learn_confidence: 0.45
     sure_confidence: 0.6
     found_confidence: 0.9

@@ -27,6 +27,7 @@
     window_strength: 0.0
     keep_confidence: 0.1
     resume_confidence: 0.3
+    hint_confidence: 1.0
     learn_confidence: 0.45
     sure_confidence: 0.6
     found_confidence: 0.9

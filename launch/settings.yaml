@@ -31,6 +31,7 @@ template_anchor: 'hksiamfc: the share that the first template keeps for good.'
 window_strength: 'hksiamfc, tfnet: the strength of SiamFC''s cosine window.'
 keep_confidence: Below this a tracked target is uncertain; 0 for never.
 resume_confidence: From this on an uncertain target is tracked again.
+hint_confidence: Above this an unsure match steers the coasting box; 1 for never.
 learn_confidence: Below this nothing is learned.
 sure_confidence: Below this each frame also searches elsewhere.
 found_confidence: What a candidate far from the last place must hold.

@@ -105,10 +105,16 @@ class Settings(Table):
     window_strength: float = setting(0.0, "hksiamfc, tfnet: the strength of SiamFC's cosine window.", limits=_SHARE)
 
     keep_confidence: float = setting(
-        0.2, "Below this a tracked target is uncertain; 0 for never.", limits=_SHARE, per_tracker=_papers(0.1)
+        0.3, "Below this a tracked target is uncertain; 0 for never.", limits=_SHARE, per_tracker=_papers(0.1)
     )
     resume_confidence: float = setting(
-        0.45, "From this on an uncertain target is tracked again.", limits=_SHARE, per_tracker=_papers(0.3)
+        0.55, "From this on an uncertain target is tracked again.", limits=_SHARE, per_tracker=_papers(0.3)
+    )
+    hint_confidence: float = setting(
+        0.04,
+        "Above this an unsure match steers the coasting box; 1 for never.",
+        limits=_SHARE,
+        per_tracker=_papers(1.0),
     )
     learn_confidence: float = setting(0.45, "Below this nothing is learned.", limits=_SHARE)
     sure_confidence: float = setting(0.6, "Below this each frame also searches elsewhere.", limits=_SHARE)

@@ -88,8 +88,7 @@ class Target:
         if states.accepts(look.confidence, settings):
             self._follow(look, seconds)
         else:
-            states.missed(seconds, settings)
-            self._box = predicted
+            self._coast(look, predicted, seconds)
         self.result = self._report(look.confidence, predicted.centre, spread)
         return self.result
 
@@ -134,6 +133,13 @@ class Target:
             if look.colour_score is not None:
                 rate = _COLOUR_HABIT_RATE if self._usual_colour else 1.0
                 self._usual_colour += rate * (look.colour_score - self._usual_colour)
+
+    def _coast(self, look: Look, predicted: Box, seconds: float) -> None:
+        self._states.missed(seconds, self.settings)
+        self._box = predicted
+        if self._states.state is State.UNCERTAIN and look.confidence > self.settings.hint_confidence:
+            self._box = predicted.moved_to(look.box.centre).kept_in(*self._resolution)
+            self._motion.correct(self._box)
 
     def _rescale(self, frame: Frame) -> None:
         """Another resolution is taken as the same view."""
