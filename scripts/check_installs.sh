@@ -43,7 +43,9 @@ track_without_ros
 echo "== colcon without --symlink-install"
 source "$root/.venv/bin/activate"
 export AMENT_PREFIX_PATH=$VIRTUAL_ENV CMAKE_PREFIX_PATH=$VIRTUAL_ENV ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
-colcon --log-level ERROR build --paths source/scripts/stand_ins/*_msgs source \
+packages=(source/scripts/stand_ins/*_msgs source)
+colcon --log-level ERROR build --paths "${packages[@]}" \
   --cmake-args -Wno-dev --no-warn-unused-cli "-DPython3_EXECUTABLE=$VIRTUAL_ENV/bin/python"
-PYTEST_ADDOPTS=$(printf '%q ' -rs "$@") colcon test --paths source --event-handlers console_direct+
+PYTEST_ADDOPTS=$(printf '%q ' -rs "$@") colcon test --paths "${packages[@]}" \
+  --packages-select hktrack_ros --event-handlers console_direct+
 colcon test-result
