@@ -30,7 +30,7 @@
     hint_confidence: 1.0
     learn_confidence: 0.45
     sure_confidence: 0.6
-    found_confidence: 0.9
+    found_confidence: 0.8
     coast_time: 1.0
     verify_time: 0.06
     use_foreground: true

@@ -3,7 +3,7 @@
 tracker: The appearance model.
 device: Where the network runs; auto takes a GPU if there is one.
 threads: CPU threads for the network.
-precision: auto uses 16-bit arithmetic where the processor has it; fp32 never does.
+precision: auto uses 8 and 16 bits where the processor has them; half no fewer than 16; fp32 always 32.
 weights: A weights file to use in place of the tracker's own.
 backbone: 'tfnet: the trunk; auto is vgg16 on a GPU and mobilenetv4 on a CPU.'
 trunk_folder: A folder filled by `hktrack weights`, in place of the hub.

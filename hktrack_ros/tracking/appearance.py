@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from typing import NamedTuple, Protocol
 
@@ -15,9 +16,13 @@ from hktrack_ros.tracking.settings import Settings
 Scores = NDArray[np.float32]
 
 
+def logistic(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)
+
+
 class Candidate(NamedTuple):
     box: Box
-    confidence: float  # that this is the target, from appearance alone: 0 to 1
+    logit: float  # of the chance that this is the target, from appearance alone
     trust: float = 1.0  # in the box's width and height: 0 to 1
 
 
@@ -52,5 +57,7 @@ class Appearance(Protocol):
 
 class Model(Protocol):
     """The loaded networks, shared by all targets. Built from a runtime and the settings."""
+
+    device: str  # where and in what precision they run
 
     def start(self, frame: Frame, box: Box, settings: Settings, cancel: threading.Event) -> Appearance: ...

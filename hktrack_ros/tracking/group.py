@@ -27,10 +27,9 @@ class TrackerGroup:
     def __init__(self, settings: Settings | None = None, **values: Any) -> None:
         """Loads the networks. Keyword arguments are settings, and override those in `settings`."""
         self.settings = type(settings or Settings()).from_values({**(settings.values() if settings else {}), **values})
-        runtime = open_runtime(self.settings)
-        self.device = runtime.name
+        self._model = load_model(open_runtime(self.settings), self.settings)
+        self.device = self._model.device
         self.targets: dict[str, Target] = {}  # in order of selection
-        self._model = load_model(runtime, self.settings)
         self._rate_limit = RateLimit()
         self._on_one_object: set[frozenset[str]] = set()  # pairs of ids that were selected so, and may stay so
         self._numbers = itertools.count(1)
@@ -61,8 +60,7 @@ class TrackerGroup:
 
     def adopt(self, target: Target) -> None:
         """Take in a started target, in place of any with its id."""
-        if target.id not in self.targets and len(self.targets) >= self.settings.max_targets:
-            raise InputError(f"already tracking {len(self.targets)} targets; clear one or raise max_targets")
+        self._check_room(target.id)
         self.targets.pop(target.id, None)
         self._on_one_object = {pair for pair in self._on_one_object if pair <= self.targets.keys()} | {
             frozenset((target.id, other.id))
@@ -81,6 +79,7 @@ class TrackerGroup:
         id: str | None = None,
         label: str = "",
     ) -> Result:
+        self._check_room(id)  # before seconds of training
         target = self.start(image, box, stamp, id=id, label=label)
         self.adopt(target)
         return target.result
@@ -92,13 +91,19 @@ class TrackerGroup:
     def clear(self) -> None:
         self.targets.clear()
 
-    def due(self, stamp: float | None) -> bool:
-        """Whether `max_rate` lets this frame through. Ask once per frame."""
+    def due(self, stamp: float | None, *, afresh: bool = False) -> bool:
+        """Whether `max_rate` lets this frame through. Ask once per frame; `afresh` forgets the earlier ones."""
+        if afresh:
+            self._rate_limit = RateLimit()
         return self._rate_limit.due(stamp, self.settings.max_rate)
 
     def update(self, image: Pixels | Frame, stamp: float | None = None) -> list[Result]:
         frame = as_frame(image)
         return [target.update(frame, stamp, self._rivals(target)) for target in self.targets.values()]
+
+    def _check_room(self, id: str | None) -> None:
+        if id not in self.targets and len(self.targets) >= self.settings.max_targets:
+            raise InputError(f"already tracking {len(self.targets)} targets; clear one or raise max_targets")
 
     def _rivals(self, target: Target) -> list[Result]:
         """The tracked targets whose objects this one could be mistaken for."""

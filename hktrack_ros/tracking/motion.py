@@ -6,9 +6,8 @@ import math
 
 import numpy as np
 from filterpy.kalman import KalmanFilter
-from numpy.typing import NDArray
 
-from hktrack_ros.tracking.geometry import Box, Grid, Point
+from hktrack_ros.tracking.geometry import Box, Point
 
 # Lengths are in target sizes, √(w·h), so one set of values serves every resolution.
 _MEASUREMENT_NOISE = 0.1
@@ -61,11 +60,3 @@ class Motion:
         self.reliability += _RELIABILITY_RATE * (1 - miss**2 - self.reliability)
         self._filter.R[0, 0] = self._filter.R[1, 1] = (_MEASUREMENT_NOISE * box.size) ** 2
         self._filter.update(np.array(box.centre))
-
-
-def gaussian(grid: Grid, centre: Point, sigma: float) -> NDArray[np.float32]:
-    """[rows, columns], 1 at `centre`; `sigma` is in image pixels."""
-    (column, row), (step_x, step_y) = grid.to_cell(centre), grid.step
-    across = np.exp(np.square(np.arange(grid.columns, dtype=np.float32) - column) * (-0.5 * (step_x / sigma) ** 2))
-    down = np.exp(np.square(np.arange(grid.rows, dtype=np.float32) - row) * (-0.5 * (step_y / sigma) ** 2))
-    return down[:, None] * across

@@ -36,8 +36,8 @@ class Settings(Table):
     threads: int = setting(1, "CPU threads for the network.", limits=(1, 256), live=False)
     precision: str = setting(
         "auto",
-        "auto uses 16-bit arithmetic where the processor has it; fp32 never does.",
-        choices=("auto", "fp32"),
+        "auto uses 8 and 16 bits where the processor has them; half no fewer than 16; fp32 always 32.",
+        choices=("auto", "half", "fp32"),
         live=False,
     )
     weights: str = setting("", "A weights file to use in place of the tracker's own.", live=False)
@@ -118,7 +118,7 @@ class Settings(Table):
     )
     learn_confidence: float = setting(0.45, "Below this nothing is learned.", limits=_SHARE)
     sure_confidence: float = setting(0.6, "Below this each frame also searches elsewhere.", limits=_SHARE)
-    found_confidence: float = setting(0.9, "What a candidate far from the last place must hold.", limits=_SHARE)
+    found_confidence: float = setting(0.8, "What a candidate far from the last place must hold.", limits=_SHARE)
     coast_time: float = setting(1.0, "Seconds of uncertainty after which a target is lost.", limits=(0, 3600))
     verify_time: float = setting(0.06, "Seconds, and two frames at least, that a candidate must hold.", limits=(0, 60))
 

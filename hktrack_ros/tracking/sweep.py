@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from hktrack_ros.tracking.geometry import Box, Grid
 
 _OVERLAP = 0.85  # of a search's reach, between neighbouring tiles
-_SIZES = (1.4, 1.0, 2.2, 0.65)  # of a box, on successive passes: it may come back nearer or further away
+# Of a box, on successive passes. A target that is a little smaller than expected is still seen, in fewer tiles.
+_SIZES_OF_LAST, _SIZES_OF_FIRST = (1.15,), (1.7, 1.15, 0.7, 2.5)
 _PLASTIC = 1.324717957244746  # a stride of the count over this number scatters the tiles evenly
 _NEIGHBOURS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1))
 
@@ -25,14 +26,15 @@ def nearby(last: Box, reach: float, width: int, height: int) -> Iterator[Box]:
 def everywhere(last: Box, first: Box, reach: float, width: int, height: int) -> Iterator[Box]:
     """Without end, in constant time and memory per tile however many the frame has.
 
-    Every second tile has the first box's size: the last box may have shrunk onto something else before it was lost.
+    Every second tile has the last box's size. The others allow for the target coming back nearer or further away.
     """
-    sweeps = (_tiles(box, reach * box.size / last.size, width, height) for box in (last, first))
-    return itertools.chain.from_iterable(zip(*sweeps, strict=False))
+    as_last = _tiles(last, _SIZES_OF_LAST, reach, width, height)
+    as_first = _tiles(first, _SIZES_OF_FIRST, reach * first.size / last.size, width, height)
+    return itertools.chain.from_iterable(zip(as_last, as_first, strict=False))
 
 
-def _tiles(box: Box, reach: float, width: int, height: int) -> Iterator[Box]:
-    for size in itertools.cycle(_SIZES):
+def _tiles(box: Box, sizes: tuple[float, ...], reach: float, width: int, height: int) -> Iterator[Box]:
+    for size in itertools.cycle(sizes):
         pitch = reach * size * _OVERLAP
         tiles = Grid(Box(0, 0, width, height), math.ceil(width / pitch), math.ceil(height / pitch))
         count = tiles.columns * tiles.rows

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from hktrack_ros.tracking.appearance import Appearance
 from hktrack_ros.tracking.camera_shift import camera_shift
@@ -11,15 +12,16 @@ from hktrack_ros.tracking.clock import USUAL_PERIOD, Clock
 from hktrack_ros.tracking.colour import ColourModel
 from hktrack_ros.tracking.frame import Frame, Pixels, as_frame
 from hktrack_ros.tracking.geometry import Box, Point
-from hktrack_ros.tracking.look import Expectation, Look
+from hktrack_ros.tracking.look import Colours, Expectation, Look, View
 from hktrack_ros.tracking.motion import Motion
 from hktrack_ros.tracking.recovery import Recovery
 from hktrack_ros.tracking.result import Maps, Result, State
 from hktrack_ros.tracking.settings import Settings
+from hktrack_ros.tracking.signature import Signature
 from hktrack_ros.tracking.states import StateMachine
 
 _LEAST_JOLT = 0.5  # sizes; a search at the prediction sees a target that is off by less just as well
-_COLOUR_HABIT_RATE = 0.1
+_CERTAIN = 0.9  # confidence
 
 
 class Target:
@@ -37,55 +39,43 @@ class Target:
     ) -> None:
         self.id, self.label, self.settings = id, label, settings
         self._appearance = appearance
-        self._colour = ColourModel(settings)
-        self._usual_colour = 0.0
+        self._colours = Colours(ColourModel(settings), Signature())
         self._clock = Clock(stamp)
         self._motion = Motion(box)
         self._states = StateMachine()
         self._recovery: Recovery | None = None
         self._resolution = frame.width, frame.height
         self._box = box  # where it was last tracked, moved on while coasting
-        self._first = box
+        self._first = self._certain = box  # the last box before a loss is often a sliver, unlike the last certain one
         self._unlearned_frames, self._unlearned_seconds = 0, 0.0
-        self._look = Look(appearance.search(frame, box, settings), self._colour, None, (), settings)
+        self._look = self._search(frame, (), box)
         self._look.learn(box, 0, settings)
         self.result = self._report(1.0, box.centre, self._motion.spread)
 
     def update(self, image: Pixels | Frame, stamp: float | None = None, others: Sequence[Result] = ()) -> Result:
         """`others` are targets that are tracked on other objects, which this one keeps off."""
-        frame, settings, states = as_frame(image), self.settings, self._states
+        frame, settings = as_frame(image), self.settings
         if (frame.width, frame.height) != self._resolution:
             self._rescale(frame)
-        seconds = self._clock.step(stamp)
-
-        def search(around: Box, expected: Expectation | None = None) -> Look:
-            look = Look(self._appearance.search(frame, around, settings), self._colour, expected, others, settings)
-            look.doubt_what_is_outside(*self._resolution)
-            return look
-
-        look, predicted, searched_twice = None, self._box, False
-        if states.state is not State.LOST:
-            self._motion.predict(seconds, self._box.size, settings.agility)
-            if settings.use_kalman:
-                predicted = self._box.moved_to(self._motion.centre).kept_in(*self._resolution)
-            look = search(predicted, Expectation(predicted, self._motion.reliability) if settings.use_kalman else None)
-            if look.confidence < settings.sure_confidence and (jolted := self._jolted(frame, predicted)):
-                look = max(look, search(jolted, Expectation(jolted, 1.0)), key=lambda one: one.confidence)
-                searched_twice = True
+        seconds, search = self._clock.step(stamp), partial(self._search, frame, others)
+        lost = self._states.state is State.LOST
+        predicted = self._box if lost else self._predict(seconds)
         spread = self._motion.spread
 
+        looks = [] if lost else self._where_expected(frame, search, predicted)
+        look, verified = _best(looks) if looks else None, False
         if look and look.confidence >= max(settings.sure_confidence, settings.keep_confidence):
             self._recovery = None
-        elif not (look and searched_twice):
-            found, verified = self._recover(search, look, seconds)
-            if verified:
-                self._resume(found)
-                self.result = self._report(found.confidence, predicted.centre, spread)
-                return self.result
-            look = look or found
+        elif look is None or len(looks) == 1:
+            recovery = self._recovery = self._recovery or self._new_recovery()
+            found = _best(map(search, recovery.places(frame, lost, settings)))
+            verified = recovery.verifies(found, look, seconds, settings)
+            look = found if verified or look is None else look
 
         self._look = look
-        if states.accepts(look.confidence, settings):
+        if verified:
+            self._resume(look)
+        elif self._states.accepts(look.confidence, settings):
             self._follow(look, seconds)
         else:
             self._coast(look, predicted, seconds)
@@ -94,6 +84,23 @@ class Target:
 
     def maps(self) -> Maps | None:
         return self._look.maps()
+
+    def _search(self, frame: Frame, others: Sequence[Result], around: Box, expected: Expectation | None = None) -> Look:
+        response = self._appearance.search(frame, around, self.settings)
+        return Look(response, self._colours, expected, View(*self._resolution, others), self.settings)
+
+    def _predict(self, seconds: float) -> Box:
+        self._motion.predict(seconds, self._box.size, self.settings.agility)
+        if not self.settings.use_kalman:
+            return self._box
+        return self._box.moved_to(self._motion.centre).kept_in(*self._resolution)
+
+    def _where_expected(self, frame: Frame, search: Callable[..., Look], predicted: Box) -> list[Look]:
+        continuity = self._states.continuity
+        look = search(predicted, Expectation(predicted, self._motion.reliability, continuity))
+        if look.confidence < self.settings.sure_confidence and (jolted := self._jolted(frame, predicted)):
+            return [look, search(jolted, Expectation(jolted, 1.0, continuity))]
+        return [look]
 
     def _jolted(self, frame: Frame, predicted: Box) -> Box | None:
         """Where a jolt of the camera since the last frame has put the target, if that is not where it was expected."""
@@ -105,15 +112,13 @@ class Target:
         moved = self._box._replace(x=self._box.x + shift[0], y=self._box.y + shift[1]).kept_in(*self._resolution)
         return moved if math.dist(moved.centre, predicted.centre) > _LEAST_JOLT * moved.size else None
 
-    def _recover(self, search: Callable[[Box], Look], incumbent: Look | None, seconds: float) -> tuple[Look, bool]:
-        if self._recovery is None:
-            reach = self._appearance.reach(self._box)
-            self._recovery = Recovery(self._box, self._first, reach, self._resolution, self._usual_colour)
-        return self._recovery.step(search, incumbent, seconds, self.settings)
+    def _new_recovery(self) -> Recovery:
+        last = self._certain.moved_to(self._box.centre)
+        return Recovery(last, self._first, self._appearance.reach(last), self._resolution, self._colours.prior)
 
     def _resume(self, look: Look) -> None:
         self._states.seen()
-        self._look, self._box = look, look.box.kept_in(*self._resolution)
+        self._box = look.box.kept_in(*self._resolution)
         self._motion, self._recovery = Motion(self._box), None
 
     def _follow(self, look: Look, seconds: float) -> None:
@@ -123,6 +128,8 @@ class Target:
         rate = 1 - (1 - settings.size_rate * look.trust) ** math.sqrt(seconds / USUAL_PERIOD)
         self._box = self._box.resized_towards(look.box, rate).kept_in(*self._resolution)
         self._motion.correct(self._box)
+        if look.confidence > _CERTAIN:
+            self._certain = self._box
         if look.confidence < settings.learn_confidence:
             return
         self._unlearned_frames += 1
@@ -130,12 +137,9 @@ class Target:
         if self._unlearned_seconds >= settings.learn_interval:
             look.learn(self._box, self._unlearned_frames, settings)
             self._unlearned_frames, self._unlearned_seconds = 0, 0.0
-            if look.colour_score is not None:
-                rate = _COLOUR_HABIT_RATE if self._usual_colour else 1.0
-                self._usual_colour += rate * (look.colour_score - self._usual_colour)
 
     def _coast(self, look: Look, predicted: Box, seconds: float) -> None:
-        self._states.missed(seconds, self.settings)
+        self._states.missed(seconds, look.confidence, self.settings)
         self._box = predicted
         if self._states.state is State.UNCERTAIN and look.confidence > self.settings.hint_confidence:
             self._box = predicted.moved_to(look.box.centre).kept_in(*self._resolution)
@@ -145,9 +149,9 @@ class Target:
         """Another resolution is taken as the same view."""
         across, down = frame.width / self._resolution[0], frame.height / self._resolution[1]
         self._resolution = frame.width, frame.height
-        self._box, self._first = (
+        self._box, self._first, self._certain = (
             Box(x * across, y * down, w * across, h * down).kept_in(*self._resolution)
-            for x, y, w, h in (self._box, self._first)
+            for x, y, w, h in (self._box, self._first, self._certain)
         )
         self._motion, self._recovery = Motion(self._box), None
 
@@ -158,3 +162,7 @@ class Target:
         return Result(
             self.id, self.label, box.cut_to(*self._resolution), confidence, state, velocity, prediction, spread
         )
+
+
+def _best(looks: Iterable[Look]) -> Look:
+    return max(looks, key=lambda look: look.confidence)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from hktrack_ros.tracking.clock import RateLimit
 from hktrack_ros.tracking.errors import InputError
 from hktrack_ros.tracking.frame import Frame, Pixels
 from hktrack_ros.tracking.group import TrackerGroup
@@ -19,7 +18,6 @@ class Tracker:
 
     def __init__(self, settings: Settings | None = None, **values: Any) -> None:
         self._group = TrackerGroup(settings, **values)
-        self._rate_limit = RateLimit()
         self.device = self._group.device
 
     @property
@@ -32,14 +30,13 @@ class Tracker:
     def init(self, image: Pixels | Frame, box: Iterable[float], stamp: float | None = None) -> Result:
         """Follow what is in the box, in place of any earlier target."""
         result = self._group.add(image, box, stamp, id="1")
-        self._rate_limit = RateLimit()
-        self._rate_limit.due(stamp, self.settings.max_rate)
+        self._group.due(stamp, afresh=True)
         return result
 
     def update(self, image: Pixels | Frame, stamp: float | None = None) -> Result:
         """A frame that `max_rate` skips gives the last result again."""
         target = self._target()
-        return target.update(image, stamp) if self._rate_limit.due(stamp, self.settings.max_rate) else target.result
+        return target.update(image, stamp) if self._group.due(stamp) else target.result
 
     def maps(self) -> Maps | None:
         return self._target().maps()

@@ -13,8 +13,12 @@ import numpy as np
 import torch
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.utils.data import default_collate
 
 from hktrack_ros.tracking import InputError, Settings, hub
+from hktrack_ros.tracking.networks.fusion import FusionNet
+from hktrack_ros.tracking.networks.fusion_steps import FusionSearch
+from hktrack_ros.tracking.networks.integers import measure_inputs
 from hktrack_ros.tracking.networks.trunks import load_trunk
 from hktrack_ros.tracking.runtime import Runtime, open_runtime
 from hktrack_ros.training.fusion_loss import FusionLoss
@@ -25,6 +29,7 @@ from hktrack_ros.training.scenes import CROP, Episodes
 from hktrack_ros.training.siamese_loss import SiameseLoss
 
 _LOSSES: dict[str, Callable[[nn.Module], nn.Module]] = {"fusion": FusionLoss, "hksiamfc": SiameseLoss}
+_MEASURED_EPISODES = 32
 
 
 def train(folders: list[Path], output: Path, settings: Settings, steps: int, workers: int = 0) -> None:
@@ -45,10 +50,20 @@ def train(folders: list[Path], output: Path, settings: Settings, steps: int, wor
     loss = _LOSSES[plan.tracker](late).to(runtime.torch_device)
     checkpoint = output.with_name(output.name + ".checkpoint")
     frozen = _first_stage(trunk[0], trunk_file, runtime)
-    net = fit(loss, frozen, Episodes(collection, plan.seed), plan, checkpoint, reduced=runtime.reduced, workers=workers)
-    tensors = {name: tensor.to("cpu", torch.float16).contiguous() for name, tensor in net.state_dict().items()}
+    episodes = Episodes(collection, plan.seed)
+    net = fit(loss, frozen, episodes, plan, checkpoint, reduced=runtime.reduced, workers=workers)
+    tensors = net.state_dict() | (input_statistics(trunk[0], net, episodes) if isinstance(net, FusionNet) else {})
+    tensors = {name: tensor.to("cpu", torch.float16).contiguous() for name, tensor in tensors.items()}
     output.write_bytes(save(tensors, {"format": "1", "plan": json.dumps(asdict(plan))}))
     checkpoint.unlink()
+
+
+def input_statistics(early: nn.Module, net: FusionNet, episodes: Episodes) -> dict[str, Tensor]:
+    """What the tracker needs to run the network in 8 bits."""
+    search, loss = FusionSearch(early, net).cpu().eval(), FusionLoss(net.late)
+    loss.net = net
+    crops, *labels = default_collate([episodes[index] for index in range(_MEASURED_EPISODES)])
+    return measure_inputs(search, lambda: loss(early(crops.flatten(0, 1)), *labels))
 
 
 class _ChannelsLast(nn.Sequential):

@@ -6,6 +6,7 @@ import torch
 
 from hktrack_ros.media.scene import Scene
 from hktrack_ros.tracking import Tracker, group
+from hktrack_ros.tracking.networks.integers import measure_inputs, round_to_integers
 from hktrack_ros.tracking.settings import TRACKERS
 
 SCENE = Scene(frames=120)
@@ -15,7 +16,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GP
 class PlainTorch:
     """A runtime that calls the definition itself."""
 
-    name, torch_device, reduced = "torch", "cpu", False
+    name, torch_device, reduced, integers = "torch", "cpu", False, False
 
     def load(self, build, key, exact=False):
         module = build()[0].eval().requires_grad_(False)
@@ -60,3 +61,15 @@ def test_the_cpu_graphs_give_what_torch_gives(name, monkeypatch):
 def test_cuda_gives_the_cpus_boxes_and_maps(name, precision):
     reference = trace(tracker=name, device="cpu", precision="fp32")
     assert_alike(trace(tracker=name, device="cuda", precision=precision), reference, overlap=0.85, difference=0.04)
+
+
+def test_rounding_to_integers_keeps_each_outputs_mean_and_stays_near_the_exact_values():
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Conv2d(64, 32, 3, bias=False)).requires_grad_(False)
+    inputs = 3 + torch.rand(8, 64, 20, 20)
+    exact = module(inputs)
+    round_to_integers(module, measure_inputs(module, lambda: module(inputs)))
+    errors = module(inputs) - exact
+    assert 0 < errors.abs().max() < 0.03
+    assert errors.mean((0, 2, 3)).abs().max() < 1e-3  # 0.02 without the correction
+    assert all(len(weights.unique()) <= 255 for weights in module[0].weight)

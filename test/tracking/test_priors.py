@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hktrack_ros.tracking import Box, Settings
+from hktrack_ros.tracking import Box, Settings, Tracker
 from hktrack_ros.tracking.clock import Clock, RateLimit
 from hktrack_ros.tracking.colour import ColourModel, binned
-from hktrack_ros.tracking.geometry import Grid
-from hktrack_ros.tracking.motion import Motion, gaussian
+from hktrack_ros.tracking.motion import Motion
 
 AREA, BOX = Box(0, 0, 100, 100), Box(30, 30, 40, 40)
 RED, GREEN, BLUE = (0, 0, 250), (0, 250, 0), (250, 0, 0)
@@ -62,9 +61,15 @@ def test_the_colour_cue_is_off_for_grey_also_with_the_noise_of_a_codec():
     assert binned(grey.astype(np.uint8), AREA, PLAIN) is None
 
 
-def test_the_motion_likelihood_falls_to_one_sigma_at_sigma():
-    values = gaussian(Grid(Box(100, 200, 40, 20), 20, 10), (111, 205), sigma=6)
-    assert (values[2, 5], values[2, 8], values[5, 5]) == pytest.approx((1, math.exp(-0.5), math.exp(-0.5)), abs=1e-6)
+@pytest.mark.parametrize("lambda_", [0.8, 2.0])
+def test_the_motion_likelihood_is_equation_16(lambda_):
+    tracker, image = Tracker(tracker="hksiamfc", device="cpu", lambda_=lambda_), painted(RED, GREEN)
+    tracker.init(image, BOX)
+    tracker.update(image)
+    maps = tracker.maps()
+    layer = maps.layers["motion"]
+    distances = (np.arange(len(layer)) - len(layer) // 2) * maps.area.w / len(layer)
+    assert layer[len(layer) // 2] == pytest.approx(np.exp(-0.5 * (distances * lambda_ / BOX.size) ** 2), abs=1e-4)
 
 
 @pytest.mark.parametrize("period", [1 / 10, 1 / 30, 1 / 120])

@@ -46,7 +46,7 @@ def test_what_is_trained_loads_and_is_used(folder, tmp_path, tracker):
     assert train(folder, tmp_path / "mine.safetensors", 2, tracker) == 0
     scene, results = Scene(), []
     for weights in ("", tmp_path / "mine.safetensors"):
-        loaded = Tracker(tracker=tracker, weights=weights, precision="fp32")
+        loaded = Tracker(tracker=tracker, weights=weights)
         loaded.init(scene.image(0), scene.box(0))
         results.append(loaded.update(scene.image(1)))
     assert results[0] != results[1] and np.isfinite(results[1].box).all()

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hktrack_ros.tracking import hub
-from hktrack_ros.tracking.appearance import Candidate, Scores
+from hktrack_ros.tracking.appearance import Candidate, Scores, logistic
 from hktrack_ros.tracking.frame import Frame
 from hktrack_ros.tracking.geometry import Box, Grid
-from hktrack_ros.tracking.models.calibration import logistic
 from hktrack_ros.tracking.runtime import Resident, Runtime
 from hktrack_ros.tracking.settings import Settings
 
@@ -34,6 +33,7 @@ _CALIBRATION = {True: (0.75, 8.0, -1.2), False: (1.5, 0.0, 1.4)}  # with and wit
 class Fusion:
     def __init__(self, runtime: Runtime, settings: Settings) -> None:
         self.runtime, self.crop = runtime, settings.crop_size
+        self.device = f"{runtime.name} with int8" if runtime.integers else runtime.name
         cells = self.crop // STRIDE
         self.cell_places = np.zeros((7, cells, cells), np.float32)
         self.cell_places[3], self.cell_places[2] = np.indices((cells, cells))
@@ -46,14 +46,15 @@ class Fusion:
             from hktrack_ros.tracking.networks.fusion_steps import load_search
 
             crops = torch.zeros(1, self.crop, self.crop, 3, dtype=torch.uint8)
-            return load_search(trunk, trained), (crops, torch.zeros(TEMPLATES), torch.zeros(FILTERS[1:]))
+            examples = crops, torch.zeros(TEMPLATES), torch.zeros(FILTERS[1:])
+            return load_search(trunk, trained, runtime.integers), examples
 
         def update() -> Any:
             from hktrack_ros.tracking.networks.fusion_steps import FusionUpdate
 
             return FusionUpdate(cells), FusionUpdate.examples(cells)
 
-        self.search = runtime.load(search, ("fusion search", self.crop, trunk, trained))
+        self.search = runtime.load(search, ("fusion search", self.crop, trunk, trained, runtime.integers))
         self.update = runtime.load(update, ("fusion update", self.crop), exact=True)
 
     def start(self, frame: Frame, box: Box, settings: Settings, cancel: threading.Event) -> _Memory:
@@ -132,7 +133,7 @@ class _Response:
         box = Box.around(self.grid.to_image(vote.column, vote.row), size * wide, size / wide)
         per_quality, per_response, offset = _CALIBRATION[self._use_filter]
         logit = per_quality * vote.quality + per_response * self._outputs.item(6, row, column) + offset
-        return Candidate(box, logistic(logit), overlap)
+        return Candidate(box, logit, overlap)
 
     def layers(self) -> dict[str, Scores]:
         siamese = 0.5 + 0.5 * np.tanh((self._outputs[0] - 2) / 2)

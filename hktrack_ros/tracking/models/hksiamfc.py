@@ -25,7 +25,7 @@ class HKSiamFC:
         own = hub.existing(settings.weights) if settings.weights else None
         alexnet = own if own and own.suffix in hub.SIAMFC_SUFFIXES else None
         source = alexnet or hub.trunk_file("mobilenetv4", settings.trunk_folder)
-        self.runtime, self.layout = runtime, ALEXNET if alexnet else MOBILENET
+        self.runtime, self.device, self.layout = runtime, runtime.name, ALEXNET if alexnet else MOBILENET
         crop, _, _, cells, side, channels = self.layout
 
         def search() -> Any:
@@ -66,9 +66,9 @@ class _Template:
         mask = cells.coverage(cells.area if layout is ALEXNET else box)
         self.mask = mask / mask.sum()
         self.template: Resident = np.zeros((layout.channels, layout.template, layout.template), np.float32)
-        self.first, self.started, self.unit = self.template, False, 1.0
-        self.search(frame, box, settings).renew(box, 1.0)
-        self.first, self.started = self.template, True
+        self.first, self.unit = self.template, 1.0
+        self.search(frame, box, settings.changed({"template_anchor": 0})).renew(box, 1.0)
+        self.first = self.template
         if layout is ALEXNET:  # unlike cosines, its responses have no natural scale
             self.unit = max(float(self.search(frame, box, settings).scores.max()), 1e-9)
 
@@ -92,7 +92,7 @@ class _Response(Pyramid):
         target, scale = self._target, self.best_scale
         layout = target.model.layout
         centre = layout.cells(self.crop_grids[scale], layout.features).to_cell(box.centre)
-        lesson = np.array([*centre, rate, self.settings.template_anchor if target.started else 0.0], np.float32)
+        lesson = np.array([*centre, rate, self.settings.template_anchor], np.float32)
         (target.template,) = target.model.update(
             self._features[scale], target.template, target.first, target.mask, lesson
         )

@@ -88,7 +88,7 @@ class Pyramid(ABC):
         box = self.around.scaled(self._factors[scale]).moved_to(centre)
         source = self._layout.cells(self.crop_grids[scale], self._layout.response)
         self._peak = resample(self._evidence[scale], source, Grid.square(centre, 1, 1), cv2.INTER_CUBIC).item()
-        return Candidate(box, self._calibration.confidence(self._peak))
+        return Candidate(box, self._calibration.logit(self._peak))
 
     def learn(self, box: Box, rate: float) -> None:
         self._calibration.note(self._peak)

@@ -13,12 +13,11 @@ from hktrack_ros.tracking import hub
 from hktrack_ros.tracking.appearance import Scores
 from hktrack_ros.tracking.errors import WeightsError
 from hktrack_ros.tracking.frame import Frame, pixel_grid
-from hktrack_ros.tracking.geometry import Box, Grid
+from hktrack_ros.tracking.geometry import Box, Grid, Point
 from hktrack_ros.tracking.models.augmentation import augmented
 from hktrack_ros.tracking.models.calibration import Calibration
 from hktrack_ros.tracking.models.first_frame import Samples, train
 from hktrack_ros.tracking.models.pyramid import MOBILENET, SCALES, Layout, Pyramid
-from hktrack_ros.tracking.motion import gaussian
 from hktrack_ros.tracking.networks.tfnet import AdaptiveUpdate, Backbone, TFnetSearch, new_foreground_net
 from hktrack_ros.tracking.runtime import Runtime
 from hktrack_ros.tracking.settings import Settings
@@ -41,7 +40,7 @@ class TFnet:
         if name == "auto":
             name = "vgg16" if runtime.torch_device == "cuda" else "mobilenetv4"
         trunk = hub.trunk_file(name, settings.trunk_folder)
-        self.runtime, self.layout = runtime, LAYOUTS[name]
+        self.runtime, self.device, self.layout = runtime, runtime.name, LAYOUTS[name]
         self.backbone = Backbone(name, trunk)
         self.backbone.to(runtime.torch_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         crop, _, _, cells, side, channels = layout = self.layout
@@ -68,8 +67,16 @@ class TFnet:
 load = TFnet
 
 
+def _gaussian(grid: Grid, centre: Point, sigma: float) -> Scores:
+    """[rows, columns], 1 at `centre`; `sigma` is in image pixels."""
+    (column, row), (step_x, step_y) = grid.to_cell(centre), grid.step
+    across = np.exp(np.square(np.arange(grid.columns, dtype=np.float32) - column) * (-0.5 * (step_x / sigma) ** 2))
+    down = np.exp(np.square(np.arange(grid.rows, dtype=np.float32) - row) * (-0.5 * (step_y / sigma) ** 2))
+    return down[:, None] * across
+
+
 def _label(response: Grid, box: Box) -> Scores:
-    return gaussian(response, box.centre, _LABEL_SIGMA * box.size)
+    return _gaussian(response, box.centre, _LABEL_SIGMA * box.size)
 
 
 class _Trained:
@@ -80,7 +87,7 @@ class _Trained:
         crop = layout.crop_grid(box)
         self.ones = layout.cells(crop, layout.template).coverage(box)
         self.support = layout.cells(crop, layout.template).coverage(box.scaled(_SUPPORT))
-        self.penalty = gaussian(layout.cells(crop, layout.response), box.centre, _PENALTY_SIGMA * box.size)
+        self.penalty = _gaussian(layout.cells(crop, layout.response), box.centre, _PENALTY_SIGMA * box.size)
 
         pixels = pixel_grid(layout.crop, layout.crop)
         in_crop = box.scaled(1 / crop.step[0]).moved_to(pixels.area.centre)

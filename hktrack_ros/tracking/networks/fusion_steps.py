@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from hktrack_ros.tracking.networks.checkpoints import checkpoint
 from hktrack_ros.tracking.networks.fusion import COARSE, FINE, SIDE, FusionNet, read_template
+from hktrack_ros.tracking.networks.integers import INPUTS, round_to_integers
 from hktrack_ros.tracking.networks.layers import correlate
 from hktrack_ros.tracking.networks.tfnet import AdaptiveUpdate
 from hktrack_ros.tracking.networks.trunks import load_trunk
@@ -38,12 +39,14 @@ class FusionSearch(nn.Module):
         return torch.cat([outputs, correlate(cells, filter)[:, None]], 1), fine, coarse, cells
 
 
-def load_search(trunk: Path, trained: Path) -> FusionSearch:
+def load_search(trunk: Path, trained: Path, integers: bool) -> FusionSearch:
     early, late = load_trunk("mobilenetv4", trunk)
-    net = FusionNet(late)
+    search = FusionSearch(early, FusionNet(late)).eval()
     with checkpoint(trained, "the fusion network") as tensors:
-        net.load_state_dict(tensors)
-    return FusionSearch(early, net).eval()
+        search.net.load_state_dict({name: tensor for name, tensor in tensors.items() if not name.startswith(INPUTS)})
+        if integers:
+            round_to_integers(search, tensors)
+    return search
 
 
 class FusionUpdate(nn.Module):

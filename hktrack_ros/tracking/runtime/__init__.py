@@ -24,6 +24,7 @@ class Runtime(Protocol):
     name: str
     torch_device: str
     reduced: bool  # whether graphs compute in 16 bits
+    integers: bool  # whether a module that rounds to 8 bits is run in 8 bits
 
     def load(self, build: Build, key: tuple[object, ...], exact: bool = False) -> Graph:
         """The fast form of the module that `build` returns beside its example inputs.

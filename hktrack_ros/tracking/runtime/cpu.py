@@ -40,7 +40,14 @@ def _core() -> Any:
 def _number_type(precision: str) -> str:
     """bf16 is taken only where the processor computes in it; emulated, it is slower than fp32."""
     native = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return "bf16" if precision == "auto" and native else "f32"
+    return "bf16" if precision != "fp32" and native else "f32"
+
+
+@functools.cache
+def _has_vnni() -> bool:
+    """Without these instructions, sums of 8-bit products overflow. OpenVINO claims int8 on every x86 processor."""
+    processor = Path("/proc/cpuinfo")
+    return processor.exists() and "_vnni" in processor.read_text()
 
 
 def compile_onnx(model: bytes | Path | str, threads: int, precision: str) -> Any:
@@ -78,6 +85,7 @@ class CpuRuntime:
     def __init__(self, threads: int, precision: str) -> None:
         self._threads, self._precision = threads, precision
         self.reduced = _number_type(precision) == "bf16"
+        self.integers = precision == "auto" and _has_vnni()
         self.name = f"cpu ({'bf16' if self.reduced else 'fp32'})"
 
     def load(self, build: Build, key: tuple[object, ...], exact: bool = False) -> Graph:

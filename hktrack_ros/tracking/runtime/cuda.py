@@ -46,10 +46,10 @@ class CudaGraph:
 
 
 class CudaRuntime:
-    torch_device = "cuda"
+    torch_device, integers = "cuda", False
 
     def __init__(self, precision: str) -> None:
-        self.reduced = precision == "auto"
+        self.reduced = precision != "fp32"
         self.name = f"cuda ({'fp16' if self.reduced else 'fp32'})"
 
     def load(self, build: Build, key: tuple[object, ...], exact: bool = False) -> Graph:
