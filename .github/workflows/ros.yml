@@ -30,6 +30,7 @@ jobs:
       - name: Install
         run: |
           apt-get update
+          apt-get install -y python3-venv
           rosdep update --rosdistro "$ROS_DISTRO"
           rosdep install --from-paths src --ignore-src -y
           python3 -m venv --system-site-packages ~/hktrack_venv

@@ -14,6 +14,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from hktrack_ros.media.jpeg import JpegFrame, JpegNeeds
 from hktrack_ros.media.pixel_formats import BayerFrame, CameraFrame, Mono16Frame, PackedFrame, Yuv420Frame, Yuv422Frame
 from hktrack_ros.tracking.errors import InputError
 from hktrack_ros.tracking.frame import check_size
@@ -32,6 +33,7 @@ _BAYER = {f"bayer_{pattern}8": pattern for pattern in ("rggb", "bggr", "gbrg", "
 _UNNAMED = {"8uc1": "mono8", "8uc3": "bgr8", "8uc4": "bgra8", "16uc1": "mono16"}
 ENCODINGS = (*_PACKED, "mono16", *_YUV422, *_YUV420, *_BAYER)
 
+_JPEG_REDUCED = {1: cv2.IMREAD_UNCHANGED, 2: cv2.IMREAD_REDUCED_COLOR_2 | cv2.IMREAD_IGNORE_ORIENTATION}
 _DEPTH = {"16uc1": ("u2", 0.001), "mono16": ("u2", 0.001), "32fc1": ("f4", 1.0)}  # type, metres a unit (REP 118)
 _PAGE = 4096  # drivers may round a buffer up to a whole page
 _CV_BRIDGE_TRIAL = """
@@ -64,6 +66,10 @@ def image_frame(message: Any) -> CameraFrame:
 
 def compressed_size(message: Any) -> tuple[int, int]:
     """A sensor_msgs/CompressedImage's width and height, from its header: nothing is decoded."""
+    return _header(message).size
+
+
+def _header(message: Any) -> PIL.Image.Image:
     if "compressedDepth" in message.format:
         raise InputError(f"{message.format!r} is a depth image, not a camera picture")
     data = bytes(message.data)
@@ -72,7 +78,7 @@ def compressed_size(message: Any) -> tuple[int, int]:
             check_size(*header.size)
             # Decoders fill the missing part of a cut JPEG with grey, and say nothing.
             if header.format != "JPEG" or data.rfind(b"\xff\xda", max(data.rfind(b"\xff\xd9"), 0)) < 0:
-                return header.size
+                return header
     except PIL.Image.DecompressionBombError as error:
         raise InputError(f"the compressed image is too large: {error}") from None
     except OSError:
@@ -80,13 +86,17 @@ def compressed_size(message: Any) -> tuple[int, int]:
     raise _not_a_picture(message)
 
 
-def compressed_frame(message: Any) -> CameraFrame:
-    """A decoded sensor_msgs/CompressedImage. The data says what it is; `format` only tells the channel order."""
-    compressed_size(message)  # before any memory is taken
-    values: Any = cv2.imdecode(np.frombuffer(message.data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if values is None or values.dtype not in (np.uint8, np.uint16):
-        raise _not_a_picture(message)
+def compressed_frame(message: Any, needs: JpegNeeds | None = None) -> CameraFrame:
+    """A decoded sensor_msgs/CompressedImage. The data says what it is; `format` only tells the channel order.
+
+    The frames of one stream share their `needs`.
+    """
+    header = _header(message)  # before any memory is taken
     original, _, stored = message.format.lower().partition(";")
+    order = "rgb" if "compressed rgb" in stored else "bgr"
+    if (header.format, header.mode, order) == ("JPEG", "RGB", "bgr"):
+        return JpegFrame(lambda by: _decoded(message, _JPEG_REDUCED[by]), *header.size, needs or JpegNeeds())
+    values = _decoded(message, cv2.IMREAD_UNCHANGED)
     if values.ndim == 2 and values.dtype == np.uint16:
         return Mono16Frame(values)
     if values.ndim == 2:
@@ -94,7 +104,6 @@ def compressed_frame(message: Any) -> CameraFrame:
         return BayerFrame(values, _BAYER[original]) if mosaic else PackedFrame(values, cv2.COLOR_GRAY2BGR)
     if values.dtype == np.uint16:
         values = cv2.convertScaleAbs(values, alpha=1 / 257)
-    order = "rgb" if "compressed rgb" in stored else "bgr"
     return PackedFrame(values, _PACKED[order + ("a8" if values.shape[2] == 4 else "8")][1])
 
 
@@ -136,6 +145,13 @@ def _as_planes(message: Any) -> SimpleNamespace:
     return _laid_out(
         message, height=message.height * 3 // 2, step=message.step // 3 * 2 if chroma_in_step else message.step
     )
+
+
+def _decoded(message: Any, flags: int) -> Any:
+    values = cv2.imdecode(np.frombuffer(message.data, np.uint8), flags)
+    if values is None or values.dtype not in (np.uint8, np.uint16):
+        raise _not_a_picture(message)
+    return values
 
 
 def _not_a_picture(message: Any) -> InputError:

@@ -19,12 +19,10 @@ _YUV_TO_BGR = np.column_stack([_YUV_GAINS, -_YUV_GAINS @ (16, 128, 128)])
 
 
 class CameraFrame(ABC):
-    """A `Frame` over a camera's buffer, which can also give the whole picture."""
+    """A `Frame` that can also give the whole picture."""
 
-    def __init__(self, values: NDArray[Any]) -> None:
-        self._values = values
-        self.height, self.width = values.shape[:2]
-        self._grid = pixel_grid(self.width, self.height)
+    width: int
+    height: int
 
     @abstractmethod
     def crop(self, grid: Grid) -> Pixels:
@@ -34,6 +32,15 @@ class CameraFrame(ABC):
     def picture(self) -> Pixels:
         """A new BGR array [height, width, 3]."""
 
+
+class RawFrame(CameraFrame):
+    """Over a camera's own buffer."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self._values = values
+        self.height, self.width = values.shape[:2]
+        self._grid = pixel_grid(self.width, self.height)
+
     def _under(self, area: Box) -> tuple[slice, slice, Grid]:
         """The rows and columns under an area, with a margin and with even bounds; and their grid."""
         left, right = _even_span(area.x, area.w, self.width)
@@ -42,7 +49,7 @@ class CameraFrame(ABC):
         return slice(top, bottom), slice(left, right), Grid(Box(left, top, columns, rows), columns, rows)
 
 
-class PackedFrame(CameraFrame):
+class PackedFrame(RawFrame):
     """One, three or four bytes a pixel; `to_bgr` is OpenCV's conversion, or None for BGR itself."""
 
     def __init__(self, values: Pixels, to_bgr: int | None = None) -> None:
@@ -57,7 +64,7 @@ class PackedFrame(CameraFrame):
         return self._values.copy() if self._to_bgr is None else _convert(self._values, self._to_bgr)
 
 
-class Mono16Frame(CameraFrame):
+class Mono16Frame(RawFrame):
     """Thermal and 10 to 14 bit cameras use little of the 16 bits, so a narrow range is spread over half the greys."""
 
     def __init__(self, values: NDArray[np.uint16]) -> None:
@@ -84,7 +91,7 @@ class Mono16Frame(CameraFrame):
         )
 
 
-class BlockFrame(CameraFrame):
+class BlockFrame(RawFrame):
     """A format in which small blocks of pixels share their colour.
 
     A fine crop converts the pixels under it. One that is coarser than the blocks takes each block as a pixel, and

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from hktrack_ros.media.encodings import compressed_frame, compressed_size, image_frame
+from hktrack_ros.media.jpeg import JpegNeeds
 from hktrack_ros.media.messages import NANOSECONDS, nanoseconds_of
 from hktrack_ros.media.pixel_formats import CameraFrame
 from hktrack_ros.tracking import Box, InputError
@@ -32,12 +33,11 @@ class Arrival:
     boxes: dict[str, Box] = field(default_factory=dict)  # where each target was on it
 
     @classmethod
-    def of(cls, message: Any) -> Arrival:
+    def of(cls, message: Any, needs: JpegNeeds | None = None) -> Arrival:
         arrived, stamp, size = time.monotonic(), nanoseconds_of(message.header.stamp), len(message.data)
         if hasattr(message, "format"):
-            return cls(
-                message.header, stamp, compressed_size(message), size, partial(compressed_frame, message), arrived
-            )
+            decode = partial(compressed_frame, message, needs)
+            return cls(message.header, stamp, compressed_size(message), size, decode, arrived)
         frame = image_frame(message)
         return cls(message.header, stamp, (frame.width, frame.height), size, lambda: frame, arrived)
 

@@ -19,6 +19,11 @@ class Feed:
     latched: bool = False  # whether a message published before the subscription is wanted
 
 
+def camera_info_beside(image_topic: str) -> str:
+    """Where image_transport puts it."""
+    return f"{image_topic.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
+
+
 class MatchedSubscriptions:
     """Reliable, which loses nothing, unless some publisher is best effort and would not be heard."""
 

@@ -25,6 +25,7 @@ from hktrack_ros.media.messages import DETECTION, DETECTIONS, NANOSECONDS, STATU
 from hktrack_ros.msg import TargetStatus, TrackerStatus
 from hktrack_ros.node.client import TrackerClient
 from hktrack_ros.node.main import on_signals
+from hktrack_ros.node.matching import camera_info_beside
 from hktrack_ros.node.outputs import message_class
 from hktrack_ros.tracking import InputError
 
@@ -76,7 +77,7 @@ class Player:
         self._image = bag.choose(options.topic, (IMAGE, COMPRESSED_IMAGE), "image", "topic:=NAME")
         self.compressed = self._image.type == COMPRESSED_IMAGE
         played = {self._image: "image/compressed" if self.compressed else "image"}
-        beside = f"{self._image.name.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
+        beside = camera_info_beside(self._image.name)
         if options.camera_info or beside in bag.topics:
             info = bag.choose(options.camera_info or beside, (_CAMERA_INFO,), "camera info", "camera_info:=NAME")
             played[info] = "camera_info"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hktrack_ros.configuration import NodeSettings
+from hktrack_ros.media.jpeg import JpegNeeds
 from hktrack_ros.node.arrivals import Arrival
 from hktrack_ros.node.roster import Request, Selection
 from hktrack_ros.node.worker import Outcome, Report, Worker
@@ -22,7 +23,7 @@ class Session:
     def __init__(
         self, group: TrackerGroup, settings: NodeSettings, publish: Callable[[Outcome], None], report: Report
     ) -> None:
-        self._group, self._report = group, report
+        self._group, self._report, self._jpeg_needs = group, report, JpegNeeds()
         self._worker = worker = Worker(group, settings, publish, report)
         self._lock, self._roster, self._arrivals = worker.lock, worker.roster, worker.arrivals
         self.device, self.counts = group.device, worker.counts
@@ -35,7 +36,7 @@ class Session:
         """Take an Image or a CompressedImage. One thread calls this."""
         self.counts.received += 1
         try:
-            arrival = Arrival.of(message)
+            arrival = Arrival.of(message, self._jpeg_needs)
         except InputError as error:
             self._worker.count_bad(error)
             return

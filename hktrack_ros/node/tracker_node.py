@@ -19,7 +19,7 @@ from hktrack_ros.node.bonding import keep_bond
 from hktrack_ros.node.health import Health
 from hktrack_ros.node.intake import Intake
 from hktrack_ros.node.locator import Locator
-from hktrack_ros.node.matching import Feed
+from hktrack_ros.node.matching import Feed, camera_info_beside
 from hktrack_ros.node.outputs import Outputs
 from hktrack_ros.node.parameters import Parameters
 from hktrack_ros.node.picking import Picker, select_request
@@ -154,11 +154,9 @@ class TrackerNode(LifecycleNode):
         return self._state_machine.current_state[1]
 
     def _camera_info_topic(self, image_feed: Feed) -> str:
-        """Unless it is remapped, it lies beside the image, as image_transport has it."""
         topic = self.resolve_topic_name("camera_info")
-        if topic != self.resolve_topic_name("camera_info", only_expand=True):
-            return topic
-        return f"{image_feed.topic.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
+        remapped = topic != self.resolve_topic_name("camera_info", only_expand=True)
+        return topic if remapped else camera_info_beside(image_feed.topic)
 
     def _tune(self, settings: NodeSettings) -> None:
         if self._loaded:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -21,6 +22,7 @@ from hktrack_ros.evaluation.report import write_report
 from hktrack_ros.media.bags.reader import Bag
 from hktrack_ros.media.bags.writer import BagWriter
 from hktrack_ros.media.encodings import compressed_frame, image_frame
+from hktrack_ros.media.jpeg import JpegNeeds
 from hktrack_ros.media.messages import NANOSECONDS
 from hktrack_ros.tracking import Tracker
 
@@ -49,7 +51,8 @@ def overhead(path, tracker, report):
     messages = sequence.bag and [one.message() for one in sequence.bag.records([sequence.frames.topic.name])]
 
     def bare():
-        decode = messages and (image_frame if hasattr(messages[0], "step") else compressed_frame)
+        raw = messages and hasattr(messages[0], "step")
+        decode = image_frame if raw else partial(compressed_frame, needs=JpegNeeds())
         images = map(decode, messages) if messages else (shot.image for shot in sequence.frames)
         tracker.init(next(images), box, stamps[0])
         for image, stamp in zip(images, stamps[1:], strict=True):

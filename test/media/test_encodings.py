@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hktrack_ros.media.encodings import ENCODINGS, compressed_frame, depth_view, image_frame
+from hktrack_ros.media.jpeg import JpegNeeds
 from hktrack_ros.tracking import Box, InputError
 from hktrack_ros.tracking.frame import ArrayFrame
 from hktrack_ros.tracking.geometry import Grid
@@ -125,6 +126,24 @@ def test_cv_bridge_converts_a_rare_encoding_in_any_layout(encoding, layout):
 )
 def test_compressed_formats(values, suffix, format):
     assert difference(compressed_frame(messages.compressed(values, suffix, format)).picture(), PICTURE).mean() < 2
+
+
+@given(grid=grids, earlier=grids, size=st.sampled_from([(160, 200), (159, 197)]))
+def test_a_jpegs_crop_shows_the_picture_whatever_was_read_before(grid, earlier, size):
+    picture, needs = PICTURE[: size[0], : size[1]], JpegNeeds()
+    message = messages.compressed(picture, ".jpg", "jpeg")
+    compressed_frame(message, needs).crop(earlier)
+    crop = compressed_frame(message, needs).crop(grid)
+    assert np.array_equal(crop, compressed_frame(message).crop(grid))
+    assert difference(crop, ArrayFrame(picture).crop(grid)).max() <= 14
+
+
+def test_a_jpeg_stream_is_decoded_once_a_frame_and_small_while_the_target_is_large(monkeypatch):
+    decode, widths, needs = cv2.imdecode, [], JpegNeeds()
+    monkeypatch.setattr(cv2, "imdecode", lambda *given: (widths.append((made := decode(*given)).shape[1]), made)[1])
+    for side in (100, 100, 100, 30, 30):
+        compressed_frame(messages.compressed(PICTURE, ".jpg"), needs).crop(Grid.square((90, 80), side, 32))
+    assert widths == [200, 100, 100, 100, 100, 200, 200]
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])

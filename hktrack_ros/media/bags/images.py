@@ -13,6 +13,7 @@ from hktrack_ros.media.bags.reader import Bag
 from hktrack_ros.media.bags.records import COMPRESSED_IMAGE, IMAGE, Topic
 from hktrack_ros.media.bags.salvage import write_ahead_log
 from hktrack_ros.media.encodings import compressed_frame, image_frame
+from hktrack_ros.media.jpeg import JpegNeeds
 from hktrack_ros.media.messages import NANOSECONDS, nanoseconds_of
 from hktrack_ros.media.source import DEFAULT_RATE, Shot
 from hktrack_ros.tracking.errors import InputError
@@ -37,13 +38,13 @@ class BagImages:
         return self.bag.choose(self.topic_name, (IMAGE, COMPRESSED_IMAGE), "image", "--topic")
 
     def __iter__(self) -> Iterator[Shot]:
-        shot, damaged, topic = None, 0, self.topic
+        shot, damaged, topic, needs = None, 0, self.topic, JpegNeeds()
         for index, record in enumerate(self.bag.records([topic.name])):
             stamp = record.nanoseconds
             try:
                 message = record.message()
                 stamp = nanoseconds_of(message.header.stamp) or stamp  # some drivers leave the header empty
-                frame = image_frame(message) if topic.type == IMAGE else compressed_frame(message)
+                frame = image_frame(message) if topic.type == IMAGE else compressed_frame(message, needs)
                 shot = Shot(frame, stamp, message.header.frame_id)
             except InputError as error:
                 problem = f"{self.path}, frame {index} of {topic.name}: {error}"
