@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
+import PIL.Image
 
 from hktrack_ros.media.messages import NANOSECONDS
 from hktrack_ros.media.source import DEFAULT_RATE, FILE_EPOCH, Shot
 from hktrack_ros.tracking.errors import InputError
+from hktrack_ros.tracking.frame import check_size
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 IMAGE_FOLDERS = ("img", "color", "imgs", "images", "frames")
@@ -43,6 +45,17 @@ def image_folder(folder: Path) -> Path | None:
     return None
 
 
+def _check_header(file: Path) -> None:
+    """A small file can claim gigabytes of pixels."""
+    try:
+        with PIL.Image.open(file) as header:
+            check_size(*header.size)
+    except (InputError, PIL.Image.DecompressionBombError) as error:
+        raise InputError(f"{file} is too large: {error}") from None
+    except OSError:
+        pass  # OpenCV has the last word on what is an image
+
+
 @dataclass(frozen=True)
 class ImageFolder:
     path: Path
@@ -52,6 +65,7 @@ class ImageFolder:
 
     def __iter__(self) -> Iterator[Shot]:
         for index, file in enumerate(self.files()):
+            _check_header(file)
             pixels = cv2.imread(str(file), cv2.IMREAD_COLOR)
             if pixels is None:
                 raise InputError(f"{file} is not an image that OpenCV can decode")
