@@ -34,7 +34,7 @@ from hktrack_ros.srv import SelectTarget
 from hktrack_ros.tracking import InputError, Settings
 
 _REST = 0.002  # seconds between a frame's last result and the next frame, so that the node is asleep again
-_IDLE_SECONDS, _OVERLOAD_SECONDS, _OVERLOAD = 5.0, 3.0, 10
+_IDLE_SECONDS, _OVERLOAD_SECONDS, _OVERLOAD = 5.0, 10.0, 10
 
 
 class _Contestant:
@@ -133,8 +133,9 @@ class _Ours(_Contestant):
             if found and nanoseconds_of(found.header.stamp) in sent:
                 ages.append(received - sent[nanoseconds_of(found.header.stamp)])
                 steps.append(self._status.step_time)
-        median, slow = np.percentile(ages, [50, 99]) / np.median(steps)
-        return {"load": len(sent) * calm / _OVERLOAD_SECONDS, "median_age_steps": median, "p99_age_steps": slow}
+        in_steps = np.percentile(ages, [50, 99, 100]) / np.median(steps)
+        names = ("median_age_steps", "p99_age_steps", "most_age_steps")
+        return {"load": len(sent) * calm / _OVERLOAD_SECONDS, **dict(zip(names, in_steps, strict=True))}
 
     @property
     def _status(self) -> Any:
