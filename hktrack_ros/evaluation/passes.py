@@ -129,7 +129,7 @@ def _run(sequence: Sequence, passes: list[_Pass]) -> Outcome:
     first, count, damaged = -1, 0, 0
     stamps: list[int] = []
     truths: list[tuple[float, ...]] = []
-    for block in _blocks(frames):
+    for turn, block in enumerate(_blocks(frames)):
         count += len(block)
         block = [frame for frame in block if sequence.span is None or frame.number in sequence.span]
         if not stamps:
@@ -138,7 +138,8 @@ def _run(sequence: Sequence, passes: list[_Pass]) -> Outcome:
         stamps += [frame.shot.nanoseconds for frame in block]
         truths += [frame.truth for frame in block]
         damaged += sum(frame.shot.damaged for frame in block)
-        for one in passes:
+        lead = turn % len(passes)  # whoever goes first finds the caches emptied by decoding
+        for one in passes[lead:] + passes[:lead]:
             one.follow(sequence, block)
     if not stamps:
         raise InputError(f"no frame of {sequence.frames.path} has a box to start from")
