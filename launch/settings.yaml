@@ -12,10 +12,10 @@ max_targets: The most targets tracked at once.
 lambda: The motion prior's σ is √(w·h) / lambda.
 kernel_size: The colour map's Gaussian filter, in pixels of a 255 px crop; odd.
 template_update_rate: How much of the adaptive template one frame renews; for tfnet, the step of Eq. 7.
-object_update_rate: How much of the object's histogram one frame renews.
+object_update_rate: How much of the object's histograms one frame renews.
 background_update_rate: How much of the background's histogram one frame renews.
 learn_interval: Seconds between updates; each makes up for the frames since the last.
-use_colour: Whether the colour prior applies. It turns itself off on grey images.
+use_colour: Whether colour places, verifies and re-finds the target; grey has no prior.
 colour_strength: The colour prior is 1 - strength + strength × likelihood.
 colour_box_mean: Whether a place scores the mean colour likelihood of a box around it.
 colour_bins: Histogram bins per channel.

@@ -63,7 +63,7 @@ class Settings(Table):
         limits=_SHARE,
         per_tracker={"hksiamfc": 0.02, "tfnet": 0.15},
     )
-    object_update_rate: float = setting(0.04, "How much of the object's histogram one frame renews.", limits=_SHARE)
+    object_update_rate: float = setting(0.04, "How much of the object's histograms one frame renews.", limits=_SHARE)
     background_update_rate: float = setting(
         0.04, "How much of the background's histogram one frame renews.", limits=_SHARE
     )
@@ -74,7 +74,7 @@ class Settings(Table):
         per_tracker=_papers(0.0),
     )
 
-    use_colour: bool = setting(True, "Whether the colour prior applies. It turns itself off on grey images.")
+    use_colour: bool = setting(True, "Whether colour places, verifies and re-finds the target; grey has no prior.")
     colour_strength: float = setting(
         0.95, "The colour prior is 1 - strength + strength × likelihood.", limits=_SHARE, per_tracker=_papers(0.6)
     )
