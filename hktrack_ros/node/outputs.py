@@ -127,5 +127,5 @@ class Outputs:
 
     def _send(self, name: str, message: Any) -> None:
         with self._lock:
-            if self._enabled:
+            if self._enabled and self._publishers[name].get_subscription_count():  # else it is serialised for nobody
                 self._publishers[name].publish(message)

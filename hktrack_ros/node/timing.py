@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import subprocess
 import tempfile
@@ -122,6 +123,7 @@ class _Ours(_Contestant):
         footage = Footage(replace(CASES["320x240"], targets=8, target_height=0.25))
         self.prepare(footage)
         calm = np.median([self.show(footage, index).step for index in range(2 * WARM_UP)][WARM_UP:])
+        gc.collect()  # a pause in this process would count against the node
         sent: dict[int, float] = {}
         ages, steps, start = [], [], time.perf_counter()
         while (now := time.perf_counter()) < start + _OVERLOAD_SECONDS:

@@ -92,6 +92,8 @@ class TrackerNode(LifecycleNode):
             feed = Feed(Image, topic, session.offer)
         self._loaded = _Loaded(session, locator, outputs, feed)
         held.callback(setattr, self, "_loaded", None)
+        gc.freeze()  # a full collection of the libraries' objects would stall several frames
+        held.callback(gc.unfreeze)
         self.get_logger().info(f"loaded {settings.tracker} on {session.device}")
 
     def _activate(self, held: ExitStack) -> None:
