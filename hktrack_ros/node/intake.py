@@ -7,6 +7,7 @@ tracking a frame. This thread waits on the camera alone, the way `rclpy.wait_for
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -21,6 +22,7 @@ from hktrack_ros.node.matching import Feed, MatchedSubscriptions
 from hktrack_ros.node.worker import Report
 
 _QUEUE = 4  # it is emptied at once, and only bridges moments in which another thread holds the interpreter
+_PAUSE, _LONGEST_PAUSE = 3.0, 0.005  # in a flood: times as long as taking a message took, and seconds
 
 
 class _OutsideTheExecutor(CallbackGroup):
@@ -69,11 +71,16 @@ class Intake:
             waiting.add_subscription(subscription.handle)
         waiting.wait(-1)
         for index, subscription in enumerate(subscriptions):
-            try:
-                if waiting.is_ready("subscription", index) and (
-                    taken := subscription.handle.take_message(subscription.msg_type, False)
-                ):
-                    subscription.callback(taken[0])
-            except Exception as error:
-                self._report(error)
+            if waiting.is_ready("subscription", index):
+                self._take(subscription)
         return not waiting.is_ready("guard_condition", 0)
+
+    def _take(self, subscription: Any) -> None:
+        began = time.perf_counter()
+        try:
+            taken = subscription.handle.take_message(subscription.msg_type, False)
+            if taken and subscription.callback(taken[0]):
+                # Taking holds the interpreter, so a flood would starve the tracker. DDS drops what overflows meanwhile.
+                time.sleep(min(_PAUSE * (time.perf_counter() - began), _LONGEST_PAUSE))
+        except Exception as error:
+            self._report(error)

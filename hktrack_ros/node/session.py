@@ -32,14 +32,14 @@ class Session:
         for thread in self._threads:
             thread.start()
 
-    def offer(self, message: Any) -> None:
-        """Take an Image or a CompressedImage. One thread calls this."""
+    def offer(self, message: Any) -> bool:
+        """Take an Image or a CompressedImage; true if it overtakes one that still waited. One thread calls this."""
         self.counts.received += 1
         try:
             arrival = Arrival.of(message, self._jpeg_needs)
         except InputError as error:
             self._worker.count_bad(error)
-            return
+            return False
         with self._lock:
             settings = self._worker.settings
             self._arrivals.add(
@@ -50,6 +50,7 @@ class Session:
                     self._report(refusal)
                 self._to_start.notify()
             self._worker.wake(changed=False)
+            return self._worker.waiting > 1
 
     def tune(self, settings: NodeSettings) -> None:
         self._worker.settings = settings

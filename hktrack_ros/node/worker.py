@@ -63,6 +63,11 @@ class Worker:
         self._changed |= changed
         self._work.notify()
 
+    @property
+    def waiting(self) -> int:
+        """Under the lock: the number of images since the last one that was taken up."""
+        return self.arrivals.count - self._done
+
     def forget_frames(self) -> None:
         """Under the lock."""
         self.arrivals.clear()
