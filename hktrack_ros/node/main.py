@@ -56,9 +56,17 @@ def run(module_name: str, *, camera: bool = False) -> None:
             pass
         except InputError as error:
             sys.exit(f"error: {error}")
+        except Exception:
+            if not interrupted():
+                raise
         finally:
             on_signals(signal.SIG_IGN)
             signal.alarm(_PATIENCE)
+
+
+def interrupted() -> bool:
+    """Whether Ctrl-C has come. Within rclpy's bindings, its KeyboardInterrupt turns into another error."""
+    return signal.getsignal(signal.SIGINT) == signal.SIG_IGN
 
 
 def _interrupt(*_: object) -> None:

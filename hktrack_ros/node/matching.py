@@ -15,7 +15,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 class Feed:
     message_type: Any
     topic: str  # resolved
-    take: Callable[[Any], bool | None]  # true says that messages come faster than they are used
+    take: Callable[[Any], Any]  # returning true tells `Intake` that messages come faster than they are used
     latched: bool = False  # whether a message published before the subscription is wanted
 
 

@@ -19,6 +19,7 @@ from hktrack_ros.node.bonding import keep_bond
 from hktrack_ros.node.health import Health
 from hktrack_ros.node.intake import Intake
 from hktrack_ros.node.locator import Locator
+from hktrack_ros.node.main import interrupted
 from hktrack_ros.node.matching import Feed, camera_info_beside
 from hktrack_ros.node.outputs import Outputs
 from hktrack_ros.node.parameters import Parameters
@@ -211,4 +212,5 @@ def main(held: ExitStack) -> None:
     executor.add_node(node)
     if node.parameters.value("autostart") and node.trigger_configure() == _SUCCESS:
         node.trigger_activate()
-    executor.spin()  # Python notices Ctrl-C when a timer next wakes it
+    while not interrupted():  # a callback may have caught what Ctrl-C raised
+        executor.spin_once()  # Python notices Ctrl-C when a timer next wakes it

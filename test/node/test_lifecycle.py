@@ -1,3 +1,4 @@
+import sys
 import time
 
 import pytest
@@ -119,3 +120,26 @@ def test_ctrl_c_during_start_up_ends_it_cleanly(new_rig):
     rig.wait_for(lambda: rig.process.resources()[2] > 60, "the imports to begin")
     time.sleep(0.1)
     assert rig.process.stop() == 0 and "Traceback" not in rig.process.log()
+
+
+_DISGUISING_CTRL_C = """
+import signal
+from hktrack_ros.node.main import run
+from hktrack_ros.node.tracker_node import TrackerNode
+
+def disguise(*_):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise RuntimeError("Unable to convert call argument '0' to Python object") from None
+
+TrackerNode.{method} = disguise
+run("hktrack_ros.node.tracker_node")
+"""
+
+
+@pytest.mark.parametrize("method", ["_diagnose", "_activate"], ids=["in the executor", "in a transition"])
+def test_ctrl_c_ends_it_cleanly_also_where_rclpy_makes_another_error_of_it(new_rig, tmp_path, method):
+    (script := tmp_path / "node.py").write_text(_DISGUISING_CTRL_C.format(method=method))
+    rig = new_rig(command=[sys.executable, script])
+    assert rig.process.process.wait(60) == 0, rig.log()

@@ -162,7 +162,7 @@ def test_tracker_launch_tracks_with_its_arguments_over_the_file(new_rig, setting
     rig.attach(topic="cam/raw")
     assert (rig.parameter("lambda"), rig.parameter("max_rate")) == (2.0, 900.0)
     assert on_target(rig.follow(range(5)), range(5))
-    assert rig.process.stop() == 0 and "process has finished cleanly" in rig.log()
+    assert rig.process.stop() == 0 and "process has finished cleanly" in rig.log(), rig.log()
 
 
 @needs_launch
@@ -170,7 +170,7 @@ def test_twenty_launches_in_twenty_reach_active(new_rig):
     for _ in range(20):
         rig = new_rig(command=[*LAUNCH, "tracker.launch.py", "namespace:={namespace}"])
         assert rig.state() == "active"
-        assert rig.process.stop() == 0 and "process has finished cleanly" in rig.log()
+        assert rig.process.stop() == 0 and "process has finished cleanly" in rig.log(), rig.log()
 
 
 @needs_launch
